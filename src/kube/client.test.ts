@@ -107,6 +107,21 @@ test("a leader stops working when another takes its Lease, and leads again once 
   expect(log.at(-1)).toBe("stopped");
 });
 
+test("a leader whose work does not stop with its term fails, rather than never stand again", async () => {
+  let lease: object | undefined;
+  const { client, stop } = await clientOf((_url, { method }, body) => {
+    if (method === "POST") lease = { spec: { holderIdentity: "another" } };
+    return lease
+      ? [200, body ?? lease]
+      : [404, { kind: "Status", reason: "NotFound", message: `leases "l" not found` }];
+  });
+  const options = { namespace: "ns", name: "l", labels: {}, leaseSeconds: 1, stopMs: 10, signal: stop.signal };
+  await expect(
+    whileLeader(client, { ...options, onError: () => undefined }, () => new Promise(() => {})),
+  ).rejects.toThrow("the work under the Lease l did not stop");
+  stop.abort();
+});
+
 test("kubeconfig files merge with the first winning, and paths start from the file that names them", async () => {
   const folder = mkdtempSync(join(tmpdir(), "kubeconfig-"));
   const write = (name, text) => writeFileSync(join(folder, name), text) ?? join(folder, name);

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { childController } from "../support/signals.ts";
-import { after, sleep } from "../support/timer.ts";
+import { after, sleep, untilAborted } from "../support/timer.ts";
 import { type JsonObject, numberAt, objectAt, stringAt } from "../values/json.ts";
 import { formatMicroTime } from "../values/objects.ts";
 import type { CallOptions, KubeClient } from "./client.ts";
@@ -18,12 +18,15 @@ export interface ElectionOptions {
   readonly annotations?: () => Readonly<Record<string, string>>;
   /** How long others wait for a silent leader. The leader gives up after two thirds of it. */
   readonly leaseSeconds?: number;
+  /** How long the work may take to stop, once its term has ended. */
+  readonly stopMs?: number;
   readonly signal: AbortSignal;
   /** Told of each failure to reach the Lease. The election goes on. */
   readonly onError: (error: unknown) => void;
 }
 
 const DEFAULT_LEASE_SECONDS = 15;
+const DEFAULT_STOP_MS = 120_000;
 const TRIES_PER_LEASE = 7.5;
 
 /** Whether a Lease has a holder who renewed it in time, going by this machine's clock. */
@@ -36,7 +39,7 @@ export function isLeaseLive(lease: JsonObject, nowMs: number): boolean {
 /**
  * Waits for the Lease, runs `lead` while holding it, and releases it. The signal given to `lead` aborts on shutdown
  * and on losing the Lease; after a loss it stands for election again once `lead` has ended. Resolves when `lead`
- * finishes by itself or on shutdown, and rejects if `lead` fails while leading.
+ * finishes by itself or on shutdown, and rejects if `lead` fails while leading, or does not stop.
  */
 export async function whileLeader(
   client: KubeClient,
@@ -55,10 +58,11 @@ export async function whileLeader(
     const holding = childController();
     const renewing = candidate.keep(claimedAtMs, holding.signal, () => term.abort());
     try {
-      await lead(term.signal);
+      const leading = lead(term.signal).catch((error: unknown) => {
+        if (!term.signal.aborted) throw error;
+      });
+      await Promise.race([leading, failIfOverdue(options, term.signal, holding.signal)]);
       if (!term.signal.aborted) return;
-    } catch (error) {
-      if (!term.signal.aborted) throw error;
     } finally {
       term.abort();
       holding.abort();
@@ -66,6 +70,14 @@ export async function whileLeader(
       await candidate.release();
     }
   }
+}
+
+/** Work that never stops would keep this replica from ever standing again, while it looks healthy. */
+async function failIfOverdue(options: ElectionOptions, term: AbortSignal, stopped: AbortSignal): Promise<void> {
+  const { name, stopMs = DEFAULT_STOP_MS } = options;
+  await untilAborted(term);
+  await sleep(stopMs, stopped);
+  if (!stopped.aborted) throw new Error(`the work under the Lease ${name} did not stop in ${stopMs / 1000} s`);
 }
 
 class Candidate {

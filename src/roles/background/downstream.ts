@@ -152,6 +152,8 @@ export class Downstream {
       this.signal,
     );
     informer.onChange((object, old) => this.observe(object, old));
+    // One that is stopped before its first list reports neither.
+    void informer.synced.then(onTried);
   }
 
   private dropUnlisted(type: string, informer: Informer, listedFromMs: number): void {

@@ -31,6 +31,20 @@ async function restarted(start, first, change) {
   return start(background, first.api);
 }
 
+test("a leader whose term ends while it still loads the generated objects stops", async ({ start }) => {
+  const first = await generated(start);
+  let isLoading = false;
+  const second = await restarted(start, first, (api) => {
+    api.refuses = (_method, path) => {
+      if (path !== "/api/v1/configmaps") return undefined;
+      isLoading = true;
+      return new Promise(() => {});
+    };
+  });
+  await eventually(() => expect(isLoading).toBe(true));
+  await expect(second.stop()).resolves.toBeUndefined();
+});
+
 describe.concurrent("what is owed", () => {
   test("is recorded for each trigger, and forgotten with it", async ({ start }) => {
     const roles = await generated(start);
