@@ -7,6 +7,8 @@ export type RoleName = (typeof ROLES)[number];
 
 export const LABELS = {
   ledger: "keelson.dev/ledger",
+  /** `true` on an UpdateRequest whose triggers Kyverno has heard of too. */
+  spare: "keelson.dev/spare",
   /** Holds the installation's name. */
   managedBy: "app.kubernetes.io/managed-by",
   webhookManagedBy: "webhook.kyverno.io/managed-by",

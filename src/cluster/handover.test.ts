@@ -56,6 +56,30 @@ describe.concurrent("in a handover", () => {
     expect((await roles.admit(pod("web", "default", { marked: "yes" }))).denial).toBeUndefined();
   });
 
+  test("generation goes back to Kyverno only when what it may have missed is served", async ({ start }) => {
+    const background = { ...lease(), metadata: { name: "kyverno-background-controller", namespace: "kyverno" } };
+    const since = (ms) => ({ ...lease(), spec: { ...lease().spec, acquireTime: new Date(ms).toISOString() } });
+    const old = { ...webhooks, metadata: { ...webhooks.metadata, creationTimestamp: "2020-01-01T00:00:00Z" } };
+    // A time to come keeps Kyverno new, however long the test takes.
+    const roles = await start(handover, [since(Date.now() + 600_000), background, old, generating()]);
+    const queued = () => roles.api.list("UpdateRequest").map(({ metadata }) => metadata.labels["keelson.dev/spare"]);
+    const { handover: watch } = roles.installation;
+    expect(await watch.holderOf("background")).toBeUndefined();
+
+    roles.api.refuses = (method, path) => (method === "POST" && path.includes("/default/configmaps") ? 503 : undefined);
+    await roles.apply(service("early"));
+    roles.api.put(since(0));
+    await eventually(() => expect(watch.kyvernoHearsTriggers).toBe(true));
+    await roles.apply(service("heard"));
+    expect(queued().sort()).toEqual(["true", undefined]);
+    expect(await watch.holderOf("background")).toBeUndefined();
+
+    roles.api.refuses = (method, path, { body }) =>
+      method === "POST" && path.includes("/default/configmaps") && body.metadata.name === "heard" ? 503 : undefined;
+    await eventually(async () => expect(await watch.holderOf("background")).toContain("Kyverno holds"));
+    expect([made(roles, "early") !== undefined, queued()]).toEqual([true, ["true"]]);
+  });
+
   test("Kyverno's pending UpdateRequests are served, and its finished ones are not", async ({ start }) => {
     const trigger = (name) => ({ ...service(name), metadata: { ...service(name).metadata, uid: `uid-${name}` } });
     const request = (name, state) => ({

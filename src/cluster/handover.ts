@@ -8,6 +8,7 @@ import { messageOf } from "../values/errors.ts";
 import { type JsonObject, objectsAt, stringAt } from "../values/json.ts";
 import { keyOf, labelOf, namespaceOf } from "../values/objects.ts";
 import { matchesWildcard } from "../values/wildcard.ts";
+import { ownRequests } from "./generated/provenance.ts";
 import { rivalLeases } from "./rivals.ts";
 import { RetryLater } from "./webhooks/review.ts";
 
@@ -22,29 +23,55 @@ const SETTLE_MS = 3_000;
 const LOOK_INTERVAL_MS = 1_000;
 /** A Pod that restarts gives up its Lease for a moment, which is no reason to take its work. */
 const ABSENCE_MS = 15_000;
+/** A Kyverno that has just come may lack rules, policies or endpoints, and so miss a trigger. */
+const OVERLAP_MS = 15_000;
 
 const THEIRS = new Names(KYVERNO, "");
 const CHANGING = "Keelson and Kyverno are changing places: try again in a few seconds";
 const SILENT =
   "Kyverno's webhooks are registered, but it does not run. Start it, or if it is uninstalled, run keelson init --adopt";
 
-async function hasRules(client: KubeClient, type: ApiResource, name: string): Promise<boolean> {
+interface Sighting extends Readonly<Record<Duty, Standing>> {
+  readonly namespace: string;
+  /** It has been registered, and has run, for long enough to hear of every trigger. */
+  readonly isEstablished: boolean;
+}
+
+/** A webhook configuration, if it has a rule. */
+async function registered(client: KubeClient, type: ApiResource, name: string): Promise<JsonObject | undefined> {
   const configuration = await client.find(type, "", name, { urgent: true });
-  return objectsAt(configuration, "webhooks").some((webhook) => objectsAt(webhook, "rules").length > 0);
+  const hasRules = objectsAt(configuration, "webhooks").some((webhook) => objectsAt(webhook, "rules").length > 0);
+  return hasRules ? configuration : undefined;
 }
 
 /** Reads Kyverno's webhook configurations and its admission Lease, past any cache. */
-export async function standingOfKyverno(
-  client: KubeClient,
-): Promise<Readonly<Record<Duty, Standing>> & { readonly namespace: string }> {
+export async function standingOfKyverno(client: KubeClient): Promise<Sighting> {
   const [mutates, validates, leases] = await Promise.all([
-    hasRules(client, MUTATING_WEBHOOKS, THEIRS.mutatingWebhooks("resource")),
-    hasRules(client, VALIDATING_WEBHOOKS, THEIRS.validatingWebhooks("resource")),
+    registered(client, MUTATING_WEBHOOKS, THEIRS.mutatingWebhooks("resource")),
+    registered(client, VALIDATING_WEBHOOKS, THEIRS.validatingWebhooks("resource")),
     rivalLeases(client, "admission"),
   ]);
   const live = leases.find((lease) => isLeaseLive(lease, Date.now()));
-  const standing = (isRegistered: boolean): Standing => (!isRegistered ? "absent" : live ? "serving" : "silent");
-  return { mutation: standing(mutates), triggers: standing(mutates || validates), namespace: namespaceOf(live) };
+  const standing = (configuration?: JsonObject): Standing => (!configuration ? "absent" : live ? "serving" : "silent");
+  const triggers = standing(mutates ?? validates);
+  const isNew = [
+    stringAt(live, "spec", "acquireTime"),
+    ...[mutates, validates].map((configuration) => stringAt(configuration, "metadata", "creationTimestamp")),
+  ].some((time) => Date.now() - Date.parse(time ?? "") < OVERLAP_MS);
+  return {
+    mutation: standing(mutates),
+    triggers,
+    namespace: namespaceOf(live),
+    isEstablished: triggers === "serving" && !isNew,
+  };
+}
+
+/** Whether this installation has queued a trigger that Kyverno may not have heard of. */
+export async function hasOwedRequests(client: KubeClient, names: Names): Promise<boolean> {
+  const { namespace, labelSelector } = ownRequests(names);
+  const selection = { namespace, labelSelector: `${labelSelector},${LABELS.spare}!=true`, metadataOnly: true };
+  for await (const { items } of client.pages(UPDATE_REQUESTS, selection)) if (items.length > 0) return true;
+  return false;
 }
 
 /** Names the Lease by which Kyverno or Eraser has lately run a role, if it has. */
@@ -68,10 +95,19 @@ export async function* kyvernosPending(client: KubeClient, signal?: AbortSignal)
 export class Handover {
   private readonly known = new Map<Duty, { readonly standing: Standing; readonly sinceMs: number }>();
   private kyvernoNamespace = "";
+  private isEstablished = false;
   private next?: Promise<void>;
   private previous: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly client: KubeClient) {}
+  constructor(
+    private readonly client: KubeClient,
+    private readonly names: Names,
+  ) {}
+
+  /** Whether, at the last look, Kyverno could be relied on to queue each trigger. */
+  get kyvernoHearsTriggers(): boolean {
+    return this.isEstablished;
+  }
 
   /** False until Kyverno has been watched for long enough to answer for a request. */
   get hasSettled(): boolean {
@@ -106,26 +142,22 @@ export class Handover {
     return matchesWildcard(`system:serviceaccount:${this.kyvernoNamespace}:*background-controller`, username ?? "");
   }
 
-  /** Says who else does a role's work, if anyone does. It waits out a moment of change. */
-  async holderOf(role: RoleName, signal: AbortSignal): Promise<string | undefined> {
-    for (;;) {
-      const holder = await predecessorLease(this.client, role);
-      if (!holder || role !== "background") return holder;
-      try {
-        // Its background controller hears of triggers only through its webhooks.
-        return (await this.isKyvernos("triggers")) ? holder : undefined;
-      } catch (error) {
-        if (signal.aborted || messageOf(error) !== CHANGING) throw error;
-      }
-      await sleep(LOOK_INTERVAL_MS, signal);
-    }
+  /** Says who else does a role's work, if anyone does. */
+  async holderOf(role: RoleName): Promise<string | undefined> {
+    const holder = await predecessorLease(this.client, role);
+    if (!holder || role !== "background") return holder;
+    // Its background controller hears of triggers only through its webhooks.
+    const { triggers, isEstablished } = await standingOfKyverno(this.client);
+    if (triggers === "silent") throw new Error(SILENT);
+    return isEstablished && !(await hasOwedRequests(this.client, this.names)) ? holder : undefined;
   }
 
   /** A look that begins after this call. Callers that wait share one. */
   private look(): Promise<void> {
     this.next ??= this.previous.then(async () => {
       this.next = undefined;
-      const { namespace, ...standings } = await standingOfKyverno(this.client);
+      const { namespace, isEstablished, ...standings } = await standingOfKyverno(this.client);
+      this.isEstablished = isEstablished;
       this.kyvernoNamespace = namespace || this.kyvernoNamespace;
       for (const duty of ["mutation", "triggers"] as const)
         if (this.known.get(duty)?.standing !== standings[duty])

@@ -75,7 +75,7 @@ export async function loadInstallation(
     identities: new Identities(client, names, roles),
     events: new EventRecorder(client, settings, () => config.current, metrics, log),
     results: new ResultMetrics(metrics),
-    handover: settings.handover ? new Handover(client) : undefined,
+    handover: settings.handover ? new Handover(client, names) : undefined,
   };
 }
 

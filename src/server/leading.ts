@@ -18,7 +18,7 @@ export async function leadRole(deps: Deps, name: RoleName, role: Role, term: Abo
   await takeTurns(
     log,
     {
-      holder: async (signal) => (await handover?.holderOf(name, signal)) ?? findSenior(client, names, name, signal),
+      holder: async (signal) => (await handover?.holderOf(name)) ?? findSenior(client, names, name, signal),
       turn(holder, signal) {
         if (!holder) return leadWhenCurrent(deps, role, signal);
         log.warn({ role: name, lease: holder }, "standing by: an older installation runs this role");

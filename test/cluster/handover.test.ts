@@ -92,8 +92,10 @@ test.skipIf(!(await hasRelease()))("the move from Kyverno, and back, leaves no g
   };
   const [kyverno, keelson] = [new Workloads(plane, "kyverno", standIn.binary), new Workloads(plane, "keelson")];
   running = Promise.all([kyverno, keelson].map((workloads) => workloads.run(ending.signal)));
+  const timeline = [];
   const follow = async (commands) => {
     for (const command of commands) {
+      timeline.push(`${new Date().toISOString()} ${command}`);
       const { code, stdout, stderr } = await run("bash", ["-c", command], { env, cwd: home, timeoutMs: 240_000 });
       expect(
         code,
@@ -155,9 +157,11 @@ test.skipIf(!(await hasRelease()))("the move from Kyverno, and back, leaves no g
     const made = (await plane.api.list(target("v1", "ConfigMap"), { fieldSelector: "metadata.name=made" })).map(
       ({ data }) => data.for,
     );
-    return namespaces.map(({ metadata }) => metadata.name).filter((name) => !made.includes(name));
+    return namespaces
+      .filter(({ metadata }) => !made.includes(metadata.name))
+      .map(({ metadata }) => `${metadata.creationTimestamp} ${metadata.name}`);
   };
   expect(`${kyverno.logs}${keelson.logs}`.match(/.*deleted a generated object.*/g)).toBeNull();
-  await expect.poll(lacking, { timeout: 60_000, interval: 500 }).toEqual([]);
+  await expect.poll(lacking, { timeout: 60_000, interval: 500, message: timeline.join("\n") }).toEqual([]);
   expect((await plane.api.get(early)).metadata.uid).toBe(early.metadata.uid);
 });

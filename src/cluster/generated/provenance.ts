@@ -1,7 +1,7 @@
 import type { Family, Identity } from "../../engine/kinds.ts";
 import { POLICY_KINDS, policyKey } from "../../engine/kinds.ts";
 import { OPERATIONS, type Operation, type Requester } from "../../engine/request.ts";
-import { ANNOTATIONS, GENERATE_LABEL_PREFIX } from "../../names.ts";
+import { ANNOTATIONS, GENERATE_LABEL_PREFIX, LABELS, type Names } from "../../names.ts";
 import { formatApiVersion, parseApiVersion } from "../../values/api-version.ts";
 import { booleanAt, type Json, type JsonObject, objectAt, stringAt, stringsAt } from "../../values/json.ts";
 import { annotationOf, keyOf, labelOf, nameOf, type Reference, referenceTo } from "../../values/objects.ts";
@@ -167,4 +167,9 @@ export function triggerOf(object: JsonObject): Reference {
 /** Work is queued, and generated objects are grouped, by policy and trigger. */
 export function unitKey(policy: string, { apiVersion, kind, namespace, name, uid }: Reference): string {
   return `${policy} ${uid || `${parseApiVersion(apiVersion).group}/${kind}/${namespace}/${name}`}`;
+}
+
+/** Selects an installation's UpdateRequests. */
+export function ownRequests(names: Names): { readonly namespace: string; readonly labelSelector: string } {
+  return { namespace: names.namespace, labelSelector: `${LABELS.managedBy}=${names.installation}` };
 }

@@ -1,5 +1,5 @@
-import { kyvernosPending, predecessorLease, standingOfKyverno } from "../../cluster/handover.ts";
-import { predecessorOf, type RoleName } from "../../names.ts";
+import { hasOwedRequests, kyvernosPending, predecessorLease, standingOfKyverno } from "../../cluster/handover.ts";
+import { LABELS, predecessorOf, type RoleName } from "../../names.ts";
 import type { Check, Subject } from "./check.ts";
 
 const WORK: Readonly<Record<RoleName, string>> = {
@@ -11,15 +11,24 @@ const WORK: Readonly<Record<RoleName, string>> = {
 };
 
 /** Which work is still, or again, Kyverno's or Eraser's. */
-export async function checkHandover({ client }: Subject, roles: readonly RoleName[]): Promise<Check> {
+export async function checkHandover({ client, names }: Subject, roles: readonly RoleName[]): Promise<Check> {
   const topic = "handover";
-  const { mutation, triggers } = await standingOfKyverno(client);
+  const { mutation, triggers, isEstablished } = await standingOfKyverno(client);
   if (triggers === "silent")
     return {
       topic,
       state: "problem",
       text: "Kyverno's webhooks are registered, but it does not run, so requests that need a mutation are refused",
       cure: "start Kyverno, or if it is uninstalled: keelson init --adopt",
+    };
+  const isReturning =
+    triggers === "serving" && roles.includes("background") && (await predecessorLease(client, "background"));
+  if (isReturning && (!isEstablished || (await hasOwedRequests(client, names))))
+    return {
+      topic,
+      state: "note",
+      text: "Kyverno runs, and Keelson still serves the triggers that it may have missed",
+      cure: `wait, and if some stay, mend or delete them: kubectl get updaterequests -n ${names.namespace} -l ${LABELS.spare}!=true`,
     };
   const theirs: string[] = [];
   for (const role of roles) {

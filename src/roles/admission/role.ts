@@ -143,7 +143,7 @@ export async function createAdmissionRole(
           ? takeTurns(
               deps.log,
               {
-                holder: (turn) => handover.holderOf("admission", turn),
+                holder: () => handover.holderOf("admission"),
                 turn: (holder, turn) => (holder ? undefined : maintain(turn)),
               },
               signal,

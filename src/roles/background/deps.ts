@@ -20,5 +20,5 @@ export interface BackgroundDeps
   readonly identities: Pick<Identities, "userOf" | "roleMay" | "isFromBackground">;
   readonly events: Pick<EventRecorder, "record" | "wantsSuccess">;
   readonly results: Pick<ResultMetrics, "record">;
-  readonly handover?: Pick<Handover, "isKyvernos" | "isKyvernosBackground">;
+  readonly handover?: Pick<Handover, "isKyvernos" | "isKyvernosBackground" | "kyvernoHearsTriggers">;
 }

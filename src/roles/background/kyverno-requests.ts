@@ -58,7 +58,7 @@ async function adopt(deps: Deps, updateRequest: JsonObject): Promise<void> {
   const [namespace, name] = [namespaceOf(updateRequest), nameOf(updateRequest)];
   const ageMs = Date.now() - Date.parse(stringAt(updateRequest, "metadata", "creationTimestamp") ?? "");
   if (policy && request) {
-    await enqueue(client, names, policy, request, false);
+    await enqueue(client, names, policy, request, { fromBackground: false, isSpare: false });
     await client.delete(UPDATE_REQUESTS, namespace, name, { uid: uidOf(updateRequest) });
     log.info({ updateRequest: keyOf(updateRequest) }, "took over one of Kyverno's UpdateRequests");
   } else if (policy || !(ageMs < UNKNOWN_POLICY_MS)) {

@@ -1,4 +1,4 @@
-import { addressOf, ownerOf, triggerOf } from "../../cluster/generated/provenance.ts";
+import { addressOf, ownerOf, ownRequests, triggerOf } from "../../cluster/generated/provenance.ts";
 import { backgroundRules } from "../../cluster/generated/rules.ts";
 import { haveSameContent } from "../../cluster/generated/summary.ts";
 import { literalTargets } from "../../cluster/generated/targets.ts";
@@ -22,7 +22,7 @@ import type { FormerRules } from "./orphans.ts";
 import { Sources } from "./sources.ts";
 import { showStuckWork, stuckByPolicy } from "./stuck.ts";
 import { Units } from "./units.ts";
-import { dropOldRequests, ownRequests, withoutLargeContext } from "./update-request.ts";
+import { dropOldRequests, withoutLargeContext } from "./update-request.ts";
 import { GeneratedWriter } from "./writes.ts";
 
 export interface BackgroundSettings {

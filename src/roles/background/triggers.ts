@@ -78,7 +78,8 @@ export async function queueTriggered(deps: Deps, request: Request, set: PolicySe
       if (!(await concerns(deps, set, policy, request, fromBackground))) return;
       // The rest is queued even while Kyverno serves it, since Kyverno may stop before it has stored its own request.
       if (handover && !isRepeatable(policy) && (await handover.isKyvernos("triggers"))) return;
-      await enqueue(deps.client, deps.names, policy.facts, request, fromBackground);
+      const isSpare = handover?.kyvernoHearsTriggers === true;
+      await enqueue(deps.client, deps.names, policy.facts, request, { fromBackground, isSpare });
     }),
   );
 }

@@ -1,5 +1,6 @@
 import {
   labelValue,
+  ownRequests,
   POLICY_NAME_LABEL,
   readJson,
   readReference,
@@ -11,7 +12,7 @@ import type { PolicyFacts } from "../../engine/facts.ts";
 import { hasTrait, qualifiedName } from "../../engine/facts.ts";
 import { policyKey } from "../../engine/kinds.ts";
 import { type Operation, type Request, type Requester, subjectOf } from "../../engine/request.ts";
-import type { KubeClient, Selection } from "../../kube/client.ts";
+import type { KubeClient } from "../../kube/client.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { UPDATE_REQUESTS } from "../../kube/resources.ts";
 import { PermanentError } from "../../kube/work-queue.ts";
@@ -156,7 +157,7 @@ export async function enqueue(
   names: Names,
   policy: PolicyFacts,
   request: Request,
-  fromBackground: boolean,
+  { fromBackground, isSpare }: { readonly fromBackground: boolean; readonly isSpare: boolean },
 ): Promise<void> {
   const { operation, object, oldObject, subResource, requester } = request;
   const trigger = triggerOfRequest(request);
@@ -206,12 +207,17 @@ export async function enqueue(
   const metadata = {
     namespace: names.namespace,
     name,
-    labels: { ...names.managedLabels, [POLICY_NAME_LABEL]: labelValue(policy.name) },
+    labels: {
+      ...names.managedLabels,
+      [POLICY_NAME_LABEL]: labelValue(policy.name),
+      ...(isSpare && { [LABELS.spare]: "true" }),
+    },
     annotations,
   };
   const merge = [
     { op: "add", path: `/metadata/annotations/${escapePointerStep(annotationFor(operation))}`, value: admission },
     { op: "replace", path: "/spec", value: spec },
+    ...(isSpare ? [] : [{ op: "add", path: `/metadata/labels/${escapePointerStep(LABELS.spare)}`, value: "false" }]),
   ];
   const call = { urgent: true, metadataOnly: true };
   // Only the background role's own delete can come between the two, so this soon ends.
@@ -258,11 +264,6 @@ export function readWork(updateRequest: JsonObject): PendingWork {
     admissions,
     wire: objectAt(updateRequest, "spec", "context", "admissionRequestInfo", "admissionRequest") ?? {},
   };
-}
-
-/** Selects this installation's UpdateRequests. */
-export function ownRequests(names: Names): Selection {
-  return { namespace: names.namespace, labelSelector: `${LABELS.managedBy}=${names.installation}` };
 }
 
 /** While an older installation does the work, its admission hears of the same requests, and ours would only pile up. */
