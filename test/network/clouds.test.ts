@@ -269,7 +269,10 @@ describe("KMS keys", () => {
   test.each(["aws-kms:///alias/signing", "awskms:/alias/signing", "k8s://name"])(
     "the mistyped %s is blamed, and not an unsigned image",
     async (key) => {
-      expect(await check(key, "unsigned")).toMatch(/^error: .*not valid PEM, and starts with [\w-]+:\/+ where/);
+      const policy = company.write("policy.json", verifying(key));
+      const pod = company.write("pod.json", podOf("registry.example/app:unsigned"));
+      const { code, stderr } = await company.keelson(["apply", policy, "-r", pod, "--registry"], identities);
+      expect([code, stderr]).toEqual([2, expect.stringMatching(/the key starts with [\w-]+:\/+ where/)]);
     },
   );
 

@@ -15,6 +15,8 @@ import type { Attestor, Signer, Transparency, Verification } from "./query.ts";
 
 const PEM_BLOCK = /-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----/g;
 
+const REFERENCE_FORMS = "k8s://NAMESPACE/NAME, awskms://, gcpkms://, azurekms:// or hashivault://";
+
 export const textAt = (value: Json | undefined, ...keys: readonly string[]): string => stringAt(value, ...keys) ?? "";
 
 /** A key given as PEM text, as `k8s://namespace/name`, or by its name in a KMS. */
@@ -24,12 +26,15 @@ export function keySigner(key: string, hash: string): Signer {
   const [, namespace, name] = /^k8s:\/\/([^/]+)\/(.+)$/.exec(key.trim()) ?? [];
   if (namespace && name) return { kind: "secret", namespace, name, hash };
   if (key.trim() === "") throw new Error("the public key is empty");
+  // The rest may be a secret in the wrong place, so only the scheme is quoted.
+  const scheme = /^[\w-]{1,20}:\/+/.exec(key.trim())?.[0];
+  if (scheme) throw new Error(`the key starts with ${scheme} where a reference has ${REFERENCE_FORMS}`);
   return { kind: "key", pem: key, hash };
 }
 
 export function checkKey(key: string, site: Site): void {
   try {
-    if (!key.includes("{{")) parseKmsReference(key);
+    if (key.trim() !== "" && !key.includes("{{")) keySigner(key, "");
   } catch (error) {
     site.error("invalid", `Invalid value: ${messageOf(error)}`);
   }

@@ -80,6 +80,18 @@ describe("verifyImages", () => {
     );
   });
 
+  test.each(["awskm:///alias/k", "awskms:/alias/k", "k8s://name"])(
+    "refuses the key %s, and quotes only its scheme",
+    (key) => {
+      const { diagnostics } = compilePolicy(
+        legacyPolicy(`{verifyImages: [{imageReferences: ['*'], attestors: [{entries: [{keys: {kms: '${key}'}}]}]}]}`),
+      );
+      expect(diagnostics).toMatchObject([
+        { severity: "error", problem: expect.stringMatching(/starts with \w+:\/+ where/) },
+      ]);
+    },
+  );
+
   test("refuses a malformed name of a KMS key", () => {
     const { diagnostics } = compilePolicy(
       legacyPolicy(

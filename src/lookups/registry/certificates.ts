@@ -19,13 +19,9 @@ function configured<T>(text: string, what: string, read: (pem: string) => T): T[
   throw new LookupFailed(`failed to load ${what}: it is not valid PEM`);
 }
 
-/** Text without PEM is mostly a mistyped reference. It may be a secret in the wrong place, so only its scheme is quoted. */
+/** The text may be a secret in the wrong place, so it is not quoted. */
 export function refuseUnlessPem(key: string): void {
-  if (pemBlocks(key).length > 0) return;
-  const scheme = /^[\w-]{1,20}:\/*/.exec(key.trim())?.[0];
-  const forms = "k8s://NAMESPACE/NAME, awskms://, gcpkms://, azurekms:// or hashivault://";
-  const cause = scheme ? `, and starts with ${scheme} where a reference has ${forms}` : "";
-  throw new LookupFailed(`failed to load the public key: it is not valid PEM${cause}`);
+  if (pemBlocks(key).length === 0) throw new LookupFailed("failed to load the public key: it is not valid PEM");
 }
 
 export function configuredKeys(text: string): KeyObject[] {
