@@ -59,7 +59,7 @@ export function hasTrait({ rules }: PolicyFacts, trait: Trait): boolean {
   return rules.some(({ traits }) => traits.has(trait));
 }
 
-const CONFIDENTIAL_KINDS: readonly string[] = ["Secret", "TokenReview"];
+export const CONFIDENTIAL_KINDS: readonly string[] = ["Secret", "TokenReview"];
 /** These answer with nothing that is stored in a namespace, or behind a credential. */
 const HARMLESS_LOOKUPS: readonly Lookup["type"][] = ["discovery", "schema", "access", "addresses"];
 

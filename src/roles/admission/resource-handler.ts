@@ -1,6 +1,7 @@
 import { isIgnored } from "../../cluster/config.ts";
 import type { Handover } from "../../cluster/handover.ts";
 import { PolicyTimer } from "../../cluster/metrics/results.ts";
+import { publishable } from "../../cluster/publishable.ts";
 import { recordResultEvents } from "../../cluster/result-events.ts";
 import type { RequestTrace } from "../../cluster/tracing.ts";
 import type { Handler, Reply } from "../../cluster/webhooks/endpoint.ts";
@@ -212,11 +213,12 @@ export class ResourceHandler {
     if (settings.dumpPatches && decision.patch) this.dump("patch", request, decision.patch);
     if (wire.dryRun === true || timer.policies.length === 0) return;
     if (decision.blocking) this.parts.denials.record(request, decision.blocking);
+    const published = publishable(request, results);
     // An Event about an Event could go on for ever.
     if (request.kind.kind !== "Event") {
       recordResultEvents(deps.events, {
         request,
-        results,
+        results: published,
         blocked,
         source: "kyverno-admission",
         policies: route.all,
@@ -224,7 +226,7 @@ export class ResourceHandler {
     }
     if (!blocked)
       for (const observe of hooks.observers)
-        observe({ request, stage: route.stage, results, policies: timer.policies });
+        observe({ request, stage: route.stage, results: published, policies: timer.policies });
   }
 
   private shadow(call: Call): Eventually<void> {

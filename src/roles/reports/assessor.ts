@@ -1,6 +1,7 @@
 import { PolicyTimer } from "../../cluster/metrics/results.ts";
 import { patiently } from "../../cluster/patience.ts";
 import { PolicyCache } from "../../cluster/policy-cache.ts";
+import { publishable } from "../../cluster/publishable.ts";
 import { recordResultEvents } from "../../cluster/result-events.ts";
 import type { PolicyFacts } from "../../engine/facts.ts";
 import { qualifiedName } from "../../engine/facts.ts";
@@ -114,7 +115,7 @@ export class Assessor {
     });
     timer.end();
     deps.results.record(request, found, timer);
-    const results = found.filter(
+    const results = publishable(request, found).filter(
       (result) => rulebook.reports(result.type) && this.settings.allowedResults.includes(reportedStatus(result)),
     );
     const digests = new Map<string, string>();

@@ -49,6 +49,15 @@ describe.concurrent("a scan", () => {
     );
   });
 
+  test("keeps what an error quotes of a Secret out of its report and its Events", async ({ start }) => {
+    const secret = { ...configMap("login", "default", { password: "aHVudGVyMg==" }), kind: "Secret" };
+    const validations = [{ expression: "{'a': true}[object.data.password]" }];
+    const roles = await scanned(start, [secret, celPolicy("ValidatingPolicy", "cel", "secrets", { validations })]);
+    expect(verdicts(roles, secret)).toEqual(["cel error"]);
+    await eventually(() => expect(roles.events().join()).toContain("PolicyViolation"));
+    expect(JSON.stringify([roles.api.list("PolicyReport"), roles.events()])).not.toContain("aHVudGVyMg");
+  });
+
   test("G11: writes nothing when nothing has changed, under a new leader too", async ({ start }) => {
     const first = await scanned(start, [good, bad, needs("team")]);
     await first.stop();
