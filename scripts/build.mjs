@@ -1,7 +1,16 @@
 // One CommonJS bundle per command, so that each loads only its own code.
 import { spawnSync } from "node:child_process";
 import { hash } from "node:crypto";
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
@@ -30,6 +39,17 @@ const registryApart = {
   },
 };
 
+// Commander needs this only for subcommands that are programs of their own, and loading it also loads sockets and streams.
+const noSubprocesses = {
+  name: "no-subprocesses",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^node:child_process$/ }, ({ importer }) =>
+      importer.includes(join("node_modules", "commander")) ? { path: "child_process", namespace: "unused" } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: "unused" }, () => ({ contents: "module.exports = {}" }));
+  },
+};
+
 const { outputFiles } = await build({
   absWorkingDir: root,
   entryPoints: [
@@ -49,7 +69,7 @@ const { outputFiles } = await build({
   loader: { ".yaml": "text", ".proto": "text", ".css": "text", ".html": "text", ".txt": "text" },
   // `createRequire` takes a path as well as a URL, and nothing else may use this in a bundle.
   define: { "import.meta.url": "__filename", ...pageScriptDefinition() },
-  plugins: [registryApart, vendoredApart],
+  plugins: [registryApart, vendoredApart, noSubprocesses],
   logLevel: "warning",
   write: false,
 });
@@ -61,9 +81,14 @@ function replace(path, contents) {
   renameSync(`${path}.${process.pid}`, path);
 }
 
+/** esbuild leaves regular expressions as they are, and one wide character doubles a whole bundle in memory. */
+function inAscii(text) {
+  return text.replace(/[\u0080-\uffff]/g, (wide) => `\\u${wide.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
 // The first line tells a code cache which build it belongs to.
 for (const { path, text } of outputFiles)
-  replace(path, text.startsWith("#!") ? text : `// ${hash("sha256", text)}\n${text}`);
+  replace(path, text.startsWith("#!") ? text : `// ${hash("sha256", text)}\n${inAscii(text)}`);
 replace(join(root, "dist/index.d.ts"), readFileSync(join(root, "src/api.d.ts")));
 for (const { path, text } of await vendorFiles(root)) replace(path, text);
 const imports = { "#registry": "./registry.js", "#vendor/*": "./vendor/*.js" };
@@ -75,6 +100,7 @@ const warmUps = [
   [
     "apply",
     "examples/policies",
+    "scripts/warm-up.yaml",
     "--builtin",
     "pod-security/restricted",
     "-r",
@@ -83,9 +109,19 @@ const warmUps = [
     "json",
   ],
   ["test", "examples"],
-  ["check", "examples", "--builtin", "pod-security/restricted", "--policy", "examples/policies"],
+  [
+    "check",
+    "examples",
+    "--builtin",
+    "pod-security/restricted",
+    "--policy",
+    "examples/policies",
+    "--policy",
+    "scripts/warm-up.yaml",
+  ],
 ];
 for (const args of warmUps) {
+  rmSync(join(root, `dist/commands/${args[0]}.js.cache`), { force: true });
   const options = { cwd: root, encoding: "utf8", stdio: ["ignore", "ignore", "pipe"] };
   const { status, stderr } = spawnSync(process.execPath, ["dist/keelson.js", ...args], options);
   // The examples hold violations, which exit 1.

@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { Script } from "node:vm";
 
-/** The build starts each bundle with a line that holds the hash of its contents. */
+/** The build writes each bundle in ASCII, and starts it with a line that holds the hash of its contents. */
 const STAMP_LENGTH = 32;
 
 function readCache(path: string, stamp: Buffer): Buffer | undefined {
@@ -30,10 +30,13 @@ export function loadBundle(path: string): unknown {
   const source = readFileSync(path);
   const [cachePath, stamp] = [`${path}.cache`, source.subarray(0, STAMP_LENGTH)];
   const cachedData = readCache(cachePath, stamp);
-  const script = new Script(`(function (module, exports, require, __filename, __dirname) {${source}\n})`, {
-    filename: path,
-    cachedData,
-  });
+  const script = new Script(
+    `(function (module, exports, require, __filename, __dirname) {${source.toString("latin1")}\n})`,
+    {
+      filename: path,
+      cachedData,
+    },
+  );
   // Made at the end of a run, the cache holds every function that the run needed.
   if (!cachedData || script.cachedDataRejected)
     process.once("exit", (code) => code <= 1 && writeCache(cachePath, stamp, script));

@@ -40,6 +40,8 @@ function addFlags(parser: Parser, { flags }: Action, args: readonly string[]): G
     for (const name of [key, ...(flag.aliases ?? [])]) {
       for (const long of new Set([kebabCase(name), name])) {
         const isMain = long === kebabCase(key);
+        // Other spellings are hidden, so only a command line that has one needs it.
+        if (!isMain && !args.some((arg) => arg.startsWith(`--${long}`))) continue;
         const short = isMain && flag.short ? `-${flag.short}, ` : "";
         const option = new Option(`${short}--${long}${usageOf(flag)}`, isMain ? helpOf(flag) : "");
         parser.addOption(option.hideHelp(!isMain || !flag.description).conflicts(flag.conflicts ?? []));

@@ -1,4 +1,5 @@
 import { type ApiResource, type GroupVersionKind, parseApiVersion } from "../values/api-version.ts";
+import { lazy, memoize } from "../values/bounded-cache.ts";
 import generated from "./kinds.generated.json";
 import { OWN_KINDS } from "./own/catalog.ts";
 
@@ -36,31 +37,28 @@ function parseLine(line: string): KnownKind {
   };
 }
 
-let table: readonly KnownKind[] | undefined;
+const lines = lazy(() => [
+  ...generated.kinds,
+  "policy/v1beta1 PodSecurityPolicy podsecuritypolicies Cluster psp",
+  ...OWN_KINDS.flatMap(({ group, versions, kind, plural, scope, shortName = "-", hasStatus }) =>
+    versions.map(
+      (version) => `${group}/${version} ${kind} ${plural} ${scope} ${shortName}${hasStatus ? ` status=${kind}` : ""}`,
+    ),
+  ),
+]);
 
 /** Every version of every known kind. The core group is first, and each kind's preferred version leads. */
-export function knownKinds(): readonly KnownKind[] {
-  table ??= [
-    ...generated.kinds,
-    "policy/v1beta1 PodSecurityPolicy podsecuritypolicies Cluster psp",
-    ...OWN_KINDS.flatMap(({ group, versions, kind, plural, scope, shortName = "-", hasStatus }) =>
-      versions.map(
-        (version) => `${group}/${version} ${kind} ${plural} ${scope} ${shortName}${hasStatus ? ` status=${kind}` : ""}`,
-      ),
-    ),
-  ].map(parseLine);
-  return table;
-}
+export const knownKinds: () => readonly KnownKind[] = lazy(() => lines().map(parseLine));
 
-const indexes: Partial<Record<"kind" | "resource", Map<string, KnownKind[]>>> = {};
+/** A short run asks about few kinds, so it reads only their lines. */
+const mentioning = memoize((name) =>
+  lines()
+    .filter((line) => line.includes(` ${name} `))
+    .map(parseLine),
+);
 
 function find(by: "kind" | "resource", apiVersion: string, name: string): KnownKind | undefined {
-  let index = indexes[by];
-  if (!index) {
-    index = indexes[by] = new Map();
-    for (const known of knownKinds()) index.set(known[by], [...(index.get(known[by]) ?? []), known]);
-  }
-  const named = index.get(name) ?? [];
+  const named = mentioning(name).filter((known) => known[by] === name);
   if (apiVersion === "") return named[0];
   const { group, version } = parseApiVersion(apiVersion);
   const exact = named.find((known) => known.group === group && known.version === version);

@@ -1,4 +1,4 @@
-import { knownKinds } from "../../schemas/kinds.ts";
+import { findKind, knownKinds } from "../../schemas/kinds.ts";
 import {
   arrayAt,
   booleanAt,
@@ -114,8 +114,7 @@ function hasContent(resources: JsonObject | undefined): boolean {
 
 function isSubresourceKind(kind: string): boolean {
   return (
-    !knownKinds().some((known) => known.kind === kind) &&
-    knownKinds().some(({ subresources }) => subresources.some((sent) => sent.kind.kind === kind))
+    !findKind("", kind) && knownKinds().some(({ subresources }) => subresources.some((sent) => sent.kind.kind === kind))
   );
 }
 

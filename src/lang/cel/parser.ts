@@ -1,3 +1,4 @@
+import { memoize } from "../../values/bounded-cache.ts";
 import { narrowInteger } from "../../values/json.ts";
 import { readToken, syntaxProblem, type Token } from "./lexer.ts";
 import { recogniseMacro } from "./macros.ts";
@@ -27,8 +28,11 @@ const PRECEDENCE = new Map<string, number>([
 export function parse(source: string): Node {
   if (source.length > MAX_SOURCE_LENGTH)
     throw new SourceProblem(`the expression is longer than ${MAX_SOURCE_LENGTH} characters`, 0);
-  return new Parser(source).whole();
+  return parseOnce(source);
 }
+
+/** Policies repeat each other's expressions, and autogen reads each again. */
+const parseOnce = memoize((source) => new Parser(source).whole(), 256);
 
 class Parser {
   private token: Token;
