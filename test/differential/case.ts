@@ -53,6 +53,8 @@ export interface Difference {
   /** The messages that came with them. */
   readonly ourMessage: string;
   readonly theirMessage: string;
+  /** For a verdict or a message: the objects that each side changed or made, as the aspect `objects` shows them. */
+  readonly objects?: { readonly ours: string; readonly theirs: string };
   /** Whether the oracle gave an error for an earlier rule. */
   readonly followsError?: boolean;
 }

@@ -18,10 +18,19 @@ const ABSENT = { status: "no result", message: "" };
 
 function compareOn(subject: Case, resource: JsonObject, mine: Observation, other: Observation): Difference[] {
   const found: Difference[] = [];
+  const [ours, theirs] = [shown(mine, resource), shown(other, resource)];
   for (const rule of Object.keys({ ...mine.results, ...other.results }).sort()) {
     const [a = ABSENT, b = ABSENT] = [mine.results[rule], other.results[rule]];
     const followsError = Object.entries(other.results).some(([name, { status }]) => name < rule && status === "error");
-    const base = { subject, resource, rule, followsError, ourMessage: a.message, theirMessage: b.message };
+    const base = {
+      subject,
+      resource,
+      rule,
+      followsError,
+      objects: { ours, theirs },
+      ourMessage: a.message,
+      theirMessage: b.message,
+    };
     if (a.status !== b.status) found.push({ ...base, aspect: "verdict", ours: a.status, theirs: b.status });
     else if (a.message !== b.message)
       found.push({
@@ -37,7 +46,6 @@ function compareOn(subject: Case, resource: JsonObject, mine: Observation, other
   // One verdict decides whether the later rules run.
   const decisive = found.findIndex(({ aspect }) => aspect === "verdict");
   if (objectAt(subject.policy, "spec")?.applyRules === "One" && decisive >= 0) return found.slice(0, decisive + 1);
-  const [ours, theirs] = [shown(mine, resource), shown(other, resource)];
   // The CLI prints nothing of a policy that had an error.
   const isHidden = theirs === "" && Object.values(other.results).some(({ status }) => status === "error");
   if (ours === theirs || isHidden || found.some(({ aspect }) => aspect === "verdict")) return found;

@@ -1,6 +1,9 @@
 import type { Json, JsonObject } from "../../src/values/json.ts";
 import type { Random } from "./random.ts";
 
+/** Images that Kyverno's CEL library reads otherwise than a container runtime. */
+export const DISPUTED_REFERENCES: readonly string[] = ["r.example/b:1", "localhost/ab", "a..b"];
+
 /** The values of each type. A resource has a field of each name, and an expression may also write one as a literal. */
 export const POOLS: Readonly<Record<string, readonly Json[]>> = {
   text: ["", "a", "ab", "a,b,,c", " A b ", "aaa", "é🐱x", "12", "-3", "1.5", "true", "a/b~c", "a-1.b", "1e3", "T"],
@@ -93,6 +96,7 @@ export const POOLS: Readonly<Record<string, readonly Json[]>> = {
     "docker.io/nginx",
     `r.example/ab@sha256:${"ab".repeat(32)}`,
     `ab:1@sha256:${"ab".repeat(32)}`,
+    ...DISPUTED_REFERENCES,
     "UPPER/a",
     "a:",
     "",

@@ -11,9 +11,15 @@ const LIST = {
     changesVerdict: false,
   },
   "lenient-evaluation": {
-    kyverno:
-      "`==` with the result of a quantity's `add` or `sub` on its right, or a function such as `isSorted` on a computed list, can be an `error`",
+    kyverno: "`==` with the result of a quantity's `add` or `sub` on its right can be an `error`",
     keelson: "it gives its value",
+    why: "the expression is well typed",
+    changesVerdict: true,
+  },
+  "guessed-type": {
+    kyverno:
+      "the type of what `first`, `last`, `distinct`, `reverse`, `slice`, `flatten` or `sortBy` takes from an untyped list is guessed from the next function. So `object.spec.names.distinct().max()` is an `error`, and some such expressions do not compile",
+    keelson: "the value's own type decides",
     why: "the expression is well typed",
     changesVerdict: true,
   },
@@ -94,10 +100,11 @@ const LIST = {
     changesVerdict: true,
     meets: ({ source }, { rules }) => rules.some(({ isAutogen }) => isAutogen) && readsOwnName(source),
   },
-  "autogen-empty-selector": {
-    kyverno: "a policy with `objectSelector: {}` can be left without autogen",
-    keelson: "it covers the controllers",
-    why: "an empty selector picks every Pod",
+  "image-references": {
+    kyverno:
+      "`image` and `isImage` refuse a repository of one letter, such as `ghcr.io/b`, and a SHA-512 digest. They take text that no runtime pulls, such as `a..b`, and can put `localhost/app` on Docker Hub",
+    keelson: "they read a reference as a container runtime does",
+    why: "a policy must judge the image that is pulled",
     changesVerdict: true,
   },
   "exact-quantities": {

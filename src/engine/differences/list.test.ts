@@ -89,6 +89,16 @@ test.each([
     merge("{containers: [{name: a, ports: [{containerPort: 80, protocol: TCP, name: http}]}]}"),
   ],
   ["newer-lists", merge("{schedulingGates: [{name: a}]}"), merge("{+(schedulingGates): [{name: a}]}")],
+  [
+    "newer-lists",
+    merge("{ephemeralContainers: [{name: a, ports: [{containerPort: 80, protocol: TCP}]}]}"),
+    merge("{initContainers: [{name: a, ports: [{containerPort: 80, protocol: TCP}]}]}"),
+  ],
+  [
+    "newer-lists",
+    `match: {any: [{resources: {kinds: [ValidatingAdmissionPolicy]}}]}\n${merge("{matchConditions: [{name: a}]}")}`,
+    `match: {any: [{resources: {kinds: [ValidatingAdmissionPolicy]}}]}\n${merge("{validations: [{expression: a}]}")}`,
+  ],
   ["empty-map", merge("{securityContext: {}}"), merge("{securityContext: {runAsUser: 1}}")],
   ["equality-anchor-patch", merge("{=(hostPID): false}"), merge("{+(hostPID): false}")],
 ])("%s is noted for a rule that can meet it, and not for its neighbour", (id, meeting, clear) => {

@@ -38,6 +38,13 @@ const LIST = {
     why: "the check would do nothing",
     changesVerdict: false,
   },
+  "invalid-expression": {
+    kyverno:
+      "a policy loads with an unknown function, a wrong number of arguments, or a `foreach` list that does not parse",
+    keelson: "the policy is refused, unless the mistake is in a message",
+    why: "the expression can never give a value",
+    changesVerdict: false,
+  },
   "lenient-load": {
     kyverno:
       "a policy is refused for a `default` without `jmesPath`, a nested variable in a context variable, an element variable in `validate.message`, or a null label in a patch. The CLI also skips what admission refuses",
@@ -193,7 +200,7 @@ const LIST = {
   },
   "newer-lists": {
     kyverno:
-      "a patch replaces a keyed list that its built-in schema lacks, such as `schedulingGates` or `resourceClaims`",
+      "a patch replaces a keyed list that its built-in schema lacks, such as `schedulingGates`, `resourceClaims`, a webhook's `matchConditions` or an ephemeral container's `ports`",
     keelson: "it merges by key, as `kubectl patch` does",
     why: "data would be lost",
     changesVerdict: true,

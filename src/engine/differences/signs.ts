@@ -55,18 +55,20 @@ export function patchHas(rule: JsonObject, isSuch: (map: JsonObject) => boolean)
 }
 
 interface PatchedList {
-  readonly key: string;
+  /** The keys that lead to it, each after a slash. */
+  readonly path: string;
   readonly items: JsonArray;
   /** Absent in a custom resource. */
   readonly schema: Schema | undefined;
 }
 
-function listsIn(patch: Json, schema: Schema | undefined, key = ""): PatchedList[] {
-  if (isArray(patch)) return [{ key, items: patch, schema }, ...patch.flatMap((item) => listsIn(item, schema?.items))];
+function listsIn(patch: Json, schema: Schema | undefined, path = ""): PatchedList[] {
+  if (isArray(patch))
+    return [{ path, items: patch, schema }, ...patch.flatMap((item) => listsIn(item, schema?.items, path))];
   return Object.entries(isObject(patch) ? patch : {}).flatMap(([written, value]) => {
     const { anchor, key: name } = parseKey(written);
     // What is under these is added whole, or only tested.
-    return anchor === "add" || anchor === "global" ? [] : listsIn(value, schema?.field(name), name);
+    return anchor === "add" || anchor === "global" ? [] : listsIn(value, schema?.field(name), `${path}/${name}`);
   });
 }
 
@@ -102,8 +104,10 @@ export function omitsSecondKey({ items, schema }: PatchedList): boolean {
   );
 }
 
-export function isNewerList({ key, schema }: PatchedList): boolean {
-  return schema?.patchMergeKey !== undefined && ["schedulingGates", "resourceClaims"].includes(key);
+const NEWER_LISTS = /\/(?:schedulingGates|resourceClaims|matchConditions|variables|ephemeralContainers\/ports)$/;
+
+export function isNewerList({ path, schema }: PatchedList): boolean {
+  return schema?.patchMergeKey !== undefined && NEWER_LISTS.test(path);
 }
 
 /** Whether a rule or a CEL policy reads the name or namespace of its object, other than for a message. */

@@ -1,7 +1,10 @@
 import type { CelDifferenceId } from "../../../src/engine/differences/cel-list.ts";
-import { objectAt, objectsAt, stringsAt } from "../../../src/values/json.ts";
-import { labelOf } from "../../../src/values/objects.ts";
-import type { Difference, Excuse } from "../case.ts";
+import { parse } from "../../../src/lang/cel/parser.ts";
+import { childrenOf, type Node } from "../../../src/lang/cel/syntax.ts";
+import { type JsonObject, objectAt, objectsAt, stringAt, stringsAt } from "../../../src/values/json.ts";
+import { labelOf, nameOf, namespaceOf } from "../../../src/values/objects.ts";
+import { type Difference, type Excuse, NAMESPACES } from "../case.ts";
+import { DISPUTED_REFERENCES } from "../fields.ts";
 
 function writes({ subject }: Difference, pattern: RegExp): boolean {
   return pattern.test(JSON.stringify(subject.policy.spec));
@@ -29,42 +32,105 @@ function isIgnoredMutation({ aspect, subject }: Difference): boolean {
   return aspect === "objects" && objectAt(subject.policy, "spec")?.failurePolicy === "Ignore";
 }
 
+/** Whether a `copy` may find no label `app` to read. */
+function copiesAbsentLabel(difference: Difference): boolean {
+  return (
+    writes(difference, /op: 'copy'/) &&
+    (!labelOf(difference.resource, "app") || writes(difference, /op: 'move'.*op: 'copy'/))
+  );
+}
+
+function isExcusedBy({ ourMessage }: Difference, exception: JsonObject): boolean {
+  return ourMessage.includes(`/${nameOf(exception)}`);
+}
+
+/** Whether a rule of `matchConstraints` names the resource's type, whatever its operations. */
+function namesType(rule: JsonObject, { kind }: JsonObject): boolean {
+  const resource = `${String(kind).toLowerCase()}s`;
+  return stringsAt(rule, "resources").some((each) => ["*", resource].includes(each.split("/")[0] ?? ""));
+}
+
+/** Whether only autogen could bring a controller under the policy, and its namespace is one that the policy selects. */
+function isSelectedController(difference: Difference): boolean {
+  const constraints = constraintsOf(difference);
+  const [rule, ...others] = objectsAt(constraints, "resourceRules");
+  const stage = stringAt(constraints, "namespaceSelector", "matchLabels", "stage");
+  return (
+    difference.resource.kind !== "Pod" &&
+    stage !== undefined &&
+    stage === NAMESPACES[namespaceOf(difference.resource)]?.stage &&
+    ["apiVersions", "resources"].map((key) => stringsAt(rule, key)).join(" ") === "v1 pods" &&
+    stringsAt(rule, "operations").some((operation) => operation === "CREATE" || operation === "*") &&
+    others.length + objectsAt(constraints, "excludeResourceRules").length === 0 &&
+    Object.keys(objectAt(constraints, "objectSelector") ?? {}).length === 0
+  );
+}
+
+/** On an untyped list, cel-go leaves the item type of these open. The first overload that meets it then settles it. */
+const OPEN_TYPED = ["first", "last", "distinct", "reverse", "slice", "flatten", "sortBy"];
+
+function holdsOpenType(node: Node): boolean {
+  return (
+    ((node.kind === "call" || node.kind === "macro") && OPEN_TYPED.includes(node.name)) ||
+    childrenOf(node).some(holdsOpenType)
+  );
+}
+
+function callsOnOpenType(node: Node): string[] {
+  const own = node.kind === "call" && childrenOf(node).some(holdsOpenType) ? [node.name] : [];
+  return [...own, ...childrenOf(node).flatMap(callsOnOpenType)];
+}
+
+function guessesType({ subject, ours, theirs, theirMessage }: Difference): boolean {
+  if (ours === "refused") return false;
+  const trees = objectsAt(subject.policy, "spec", "variables").map(({ expression }) => parse(String(expression)));
+  // A wrong guess spreads to the types of results, so the complaint may be about any operator further out.
+  if (theirs === "refused") return theirMessage.includes("found no matching overload") && trees.some(holdsOpenType);
+  const [, name = ""] = /no such overload: (?:math\.)?([@\w]+)\(/.exec(theirMessage) ?? [];
+  return trees.flatMap(callsOnOpenType).includes({ "@max": "greatest", "@min": "least" }[name] ?? name);
+}
+
 /** By id in the list of differences. One that is absent here is one that the grammar does not reach. */
 const CAUSES: Partial<Record<CelDifferenceId, Excuse["explains"]>> = {
   "atomic-fields": (difference) =>
     difference.theirMessage.includes("may not mutate atomic") ||
     (isIgnoredMutation(difference) && writes(difference, /args: \['y'\]/) && difference.ours.includes('"y"')),
   "copy-absent-key": (difference) =>
-    difference.ourMessage.startsWith('copy operation does not apply: doc is missing path: "/metadata/labels/app"') ||
-    (isIgnoredMutation(difference) &&
-      writes(difference, /op: 'copy'/) &&
-      (!labelOf(difference.resource, "app") || writes(difference, /op: 'move'.*op: 'copy'/))),
+    copiesAbsentLabel(difference) &&
+    (isIgnoredMutation(difference) ||
+      difference.ourMessage.startsWith('copy operation does not apply: doc is missing path: "/metadata/labels/app"')),
   "absent-object": (difference) =>
     difference.subject.policy.apiVersion === "policies.kyverno.io/v1" &&
     difference.ours === "no result" &&
     selectsOnlyUnlabelled(difference),
-  "exception-error": ({ subject, resource, theirs, theirMessage }) =>
-    theirs === "error" &&
-    /no such key: (?:labels|app)/.test(theirMessage) &&
-    !labelOf(resource, "app") &&
-    JSON.stringify(subject.exceptions ?? []).includes("labels.app"),
+  "exception-error": (difference) => {
+    const { subject, resource, theirs, theirMessage } = difference;
+    const broken = (subject.exceptions ?? []).filter((each) => JSON.stringify(each).includes("labels.app"));
+    return (
+      theirs === "error" &&
+      /no such key: (?:labels|app)/.test(theirMessage) &&
+      !labelOf(resource, "app") &&
+      broken.length > 0 &&
+      !broken.some((each) => isExcusedBy(difference, each))
+    );
+  },
   "deleting-exclusions": (difference) =>
     isDeleting(difference) &&
     difference.ours === "no result" &&
-    objectsAt(constraintsOf(difference), "excludeResourceRules").length > 0,
+    objectsAt(constraintsOf(difference), "excludeResourceRules").some(
+      (rule) => namesType(rule, difference.resource) && !stringsAt(rule, "operations").includes("*"),
+    ),
   "deleting-results": (difference) =>
     isDeleting(difference) &&
     (difference.aspect === "message" ||
       (difference.theirs === "fail" && ["skip", "no result"].includes(difference.ours))),
   "lenient-evaluation": (difference) =>
-    difference.theirs === "error" &&
-    ((/no such overload: \w+\(list\)/.test(difference.theirMessage) &&
-      writes(difference, /sortBy|\[\?|unwrap|transformList|\.(?:map|filter)\((?!whole)/)) ||
-      (difference.theirMessage.endsWith("no such overload") && writes(difference, / == quantity.*\.(?:add|sub)\(/))),
-  "autogen-empty-selector": (difference) =>
-    difference.theirs === "no result" &&
-    difference.resource.kind !== "Pod" &&
-    writes(difference, /"objectSelector":\{\}/),
+    difference.theirMessage.endsWith("no such overload") && writes(difference, / == quantity.*\.(?:add|sub)\(/),
+  "guessed-type": guessesType,
+  "image-references": (difference) =>
+    ["verdict", "message"].includes(difference.aspect) &&
+    writes(difference, /mage\(object\.spec\.reference\)/) &&
+    DISPUTED_REFERENCES.includes(stringAt(difference.resource, "spec", "reference") ?? ""),
   "exact-quantities": (difference) =>
     difference.aspect === "message" &&
     writes(difference, /\.(?:add|sub)\(.*asApproximateFloat/) &&
@@ -77,15 +143,28 @@ export const DELIBERATE: readonly Excuse[] = Object.entries(CAUSES).map(([id, ex
 export const CLI_FAULTS: readonly Excuse[] = [
   {
     id: "1.17.1: generation passes unmet conditions",
-    explains: ({ subject, ours, theirs }) =>
-      subject.policy.kind === "GeneratingPolicy" && ours === "skip" && theirs === "pass",
+    explains: ({ subject, ours, theirs, objects }) =>
+      subject.policy.kind === "GeneratingPolicy" && ours === "skip" && theirs === "pass" && objects?.theirs === "",
+  },
+  {
+    id: "1.17.1: no autogen under a namespaceSelector",
+    explains: (difference) =>
+      difference.subject.policy.kind === "ValidatingPolicy" &&
+      difference.theirs === "no result" &&
+      isSelectedController(difference),
   },
   {
     id: "1.17.1: a partial exception hides a whole one",
-    explains: ({ subject, ourMessage, theirMessage }) =>
-      ourMessage.includes("due to policy exception") &&
-      !theirMessage.includes("due to policy exception") &&
-      (subject.exceptions ?? []).some((each) => stringsAt(each, "spec", "images").length > 0),
+    explains: (difference) => {
+      const { subject, ourMessage, theirMessage } = difference;
+      const partial = (subject.exceptions ?? []).filter((each) => stringsAt(each, "spec", "images").length > 0);
+      return (
+        ourMessage.includes("due to policy exception") &&
+        !theirMessage.includes("due to policy exception") &&
+        partial.length > 0 &&
+        !partial.some((each) => isExcusedBy(difference, each))
+      );
+    },
   },
   {
     id: "1.17.1: each mutation works variables out anew",

@@ -70,16 +70,6 @@ function mergesOverNamelessContainer(difference: Difference): boolean {
   );
 }
 
-/** Whether a rule merges into some containers just what an earlier rule has merged into all. */
-function repeatsEarlierMerge({ subject }: Difference, rule: JsonObject): boolean {
-  const rules = objectsAt(subject.policy, "spec", "rules");
-  const merge = (each: JsonObject): string => goJson(objectAt(each, "mutate", "patchStrategicMerge") ?? null);
-  const forAll = merge(rule).replace(/"\(\w+\)":"[^"]*"/, '"(name)":"*"');
-  return (
-    forAll.includes('"(name)":"*"') && rules.slice(0, rules.indexOf(rule)).some((earlier) => merge(earlier) === forAll)
-  );
-}
-
 function withSortedContainers(text: string): string {
   const object = parseJson(text);
   const containers = objectsAt(object, "spec", "containers").map((each) => goJson(each));
@@ -132,11 +122,14 @@ const CAUSES: Partial<Record<DifferenceId, Explains>> = {
   "number-with-unit": ({ ours, theirMessage }) =>
     ours === "fail" && /function '(?:add|subtract|sum)': Types mismatch/.test(theirMessage),
   "reorder-only": (difference) => {
-    const { aspect, subject, ours, theirs } = difference;
-    if (aspect !== "objects")
-      return ours === "skip" && theirs === "pass" && repeatsEarlierMerge(difference, ruleOf(difference));
-    const repeats = objectsAt(subject.policy, "spec", "rules").some((rule) => repeatsEarlierMerge(difference, rule));
-    return repeats && Boolean(ours && theirs) && withSortedContainers(ours) === withSortedContainers(theirs);
+    const { ours, theirs, objects, resource } = difference;
+    if (ours !== "skip" || theirs !== "pass" || !objects?.theirs) return false;
+    const kept = objects.ours || goJson(resource);
+    return (
+      writes(difference, /"patchStrategicMerge":.*"containers":/) &&
+      kept !== objects.theirs &&
+      withSortedContainers(kept) === withSortedContainers(objects.theirs)
+    );
   },
   "negative-zero": ({ ourMessage, theirMessage }) => ourMessage === "=[0]" && theirMessage === "=[-0]",
   "add-anchor-per-element": (difference) => {
@@ -189,6 +182,15 @@ const CAUSES: Partial<Record<DifferenceId, Explains>> = {
 export const DELIBERATE: readonly Excuse[] = Object.entries(CAUSES).map(([id, explains]) => ({ id, explains }));
 
 export const ORACLE_FAULTS: readonly Excuse[] = [
+  {
+    // It logs the error, and keeps the result of matching. In a cluster the UpdateRequest fails.
+    id: "CLI: a failed generation passes",
+    explains: (difference) =>
+      ruleOf(difference).generate !== undefined &&
+      difference.ours === "error" &&
+      difference.theirs === "pass" &&
+      difference.objects?.theirs === "",
+  },
   {
     id: "CLI: a resource's integers are floats",
     explains: (difference) => {

@@ -49,7 +49,12 @@ export function drawMutation(random: Random): Drawn {
   };
   const data = {
     data: {
-      app: random.pick(["{{ request.object.metadata.labels.app || 'none' }}", "{{ images.containers.c0.tag }}"]),
+      app: random.pick([
+        "{{ request.object.metadata.labels.app || 'none' }}",
+        "{{ images.containers.c0.tag }}",
+        // An error where the label is absent, or is empty and so leaves a query that does not parse.
+        "{{ request.object.metadata.labels.{{ request.object.metadata.labels.tier }} || 'none' }}",
+      ]),
     },
   };
   const [construct, rule] = random.pick<[string, JsonObject]>([

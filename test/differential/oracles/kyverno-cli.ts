@@ -21,7 +21,7 @@ interface Printed {
   readonly stderr: string;
 }
 
-function run({ cases, requester, operation }: Batch): Printed {
+function run({ cases, requester, operation }: Batch, goesOn: boolean): Printed {
   const folder = mkdtempSync(join(tmpdir(), "keelson-differential-"));
   const file = (name: string, documents: readonly unknown[]): string => {
     writeFileSync(join(folder, name), documents.map((each) => JSON.stringify(each)).join("\n---\n"));
@@ -43,7 +43,8 @@ function run({ cases, requester, operation }: Batch): Printed {
       ...["apply", file("policies.yaml", policies), "-r", file("resources.yaml", [...resources.values()])],
       ...(exceptions.length > 0 ? ["-e", file("exceptions.yaml", exceptions)] : []),
       ...(requester ? ["-u", file("user.yaml", [user])] : []),
-      ...["-f", file("values.yaml", [values]), "--policy-report", "--output-format", "json", "--continue-on-fail"],
+      ...["-f", file("values.yaml", [values]), "--policy-report", "--output-format", "json"],
+      ...(goesOn ? ["--continue-on-fail"] : []),
     ];
     // Collecting garbage would be most of its work.
     const env = { ...process.env, GOGC: "off", GOMEMLIMIT: "1GiB" };
@@ -87,7 +88,7 @@ function read(batch: Batch, stdout: string): Map<string, Answer> {
 
 /** The Kyverno CLI's answers, by case. One policy can end a whole run, so a run without a report is halved. */
 async function ask(batch: Batch): Promise<Map<string, Answer>> {
-  const { stdout, stderr } = await remembered([program("kyverno"), batch], () => run(batch));
+  const { stdout, stderr } = await remembered([program("kyverno"), batch], () => run(batch, true));
   const { cases } = batch;
   const isBroken = /^(?:panic|Error: (?!exit as))/m.test(stderr) || !/Report"|Policies Skipped/.test(stdout);
   if (!isBroken) return read(batch, stdout);
@@ -97,7 +98,10 @@ async function ask(batch: Batch): Promise<Map<string, Answer>> {
     const answers = await Promise.all(halves.map((half) => ask({ ...batch, cases: half })));
     return new Map(answers.flatMap((each) => [...each]));
   }
-  const reason = (stderr || stdout).slice(0, 300);
+  // Told to go on, the CLI does not say that a policy failed to compile.
+  const stopped = async (): Promise<string> =>
+    (await remembered([program("kyverno"), batch, "stop"], () => run(batch, false))).stderr;
+  const reason = (stderr || stdout || (await stopped())).slice(0, 1500);
   return new Map(cases.map(({ name }) => [name, /^panic/m.test(stderr) ? { crashed: reason } : { refused: reason }]));
 }
 
