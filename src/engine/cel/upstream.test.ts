@@ -50,6 +50,13 @@ test.each([
   expect((await first(checking("false", { failurePolicy, matchConditions }))).status).toBe(status);
 });
 
+test.each([
+  "image('ghcr.io/b:1').repository() == 'b' && image('localhost/app').registry() == 'localhost' && !isImage('a..b')",
+  "object.spec.containers.map(c, c.name).distinct().max() == 'b' && math.greatest([[1], [2]].flatten()) == 2",
+])("unlike in Kyverno, %s", async (expression) => {
+  expect(await first(checking(expression))).toMatchObject({ status: "pass" });
+});
+
 test("what a ValidatingPolicy's match conditions leave out has no report entry", async () => {
   const when = async (expression) =>
     isReported(await first(checking("false", { matchConditions: [{ name: "c", expression }] })));
