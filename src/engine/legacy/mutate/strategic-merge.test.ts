@@ -18,6 +18,12 @@ test.each([
     "{containers: [{name: b, image: 'b:latest', tty: true}, {name: a, image: 'a:1'}]}",
   ],
   [
+    "edits the first of two entries with one key, even to the value of the second",
+    "{containers: [{name: a, env: [{name: A, value: x}, {name: A, value: z}]}]}",
+    "{containers: [{name: a, env: [{name: A, value: z}]}]}",
+    "{containers: [{name: a, env: [{name: A, value: z}, {name: A, value: z}]}]}",
+  ],
+  [
     "leaves a port with a protocol in its place, behind new ones",
     "{containers: [{name: a, ports: [{containerPort: 1, protocol: TCP}, {containerPort: 2, protocol: TCP}]}]}",
     "{containers: [{name: a, ports: [{containerPort: 2, protocol: TCP, name: x}, {containerPort: 3, protocol: TCP}]}]}",

@@ -57,9 +57,10 @@ function isReordering(
   if (!isArray(before) || !isArray(after) || before.length !== after.length) return jsonEquals(before, after);
   if (!schema?.patchStrategies.includes("merge"))
     return after.every((item, index) => isReordering(before[index], item, schema?.items, budget));
+  // An entry that stands unchanged cannot also be the one that was edited, even if the two have one key.
+  const [unchanged, kept] = [new Set(before), new Set(after)];
   const olds = new Map<unknown, Json[]>();
-  for (const old of before) append(olds, bucketOf(old, schema, budget), old);
-  const unchanged = new Set(before);
+  for (const old of before) if (!kept.has(old)) append(olds, bucketOf(old, schema, budget), old);
   return after.every(
     (item) =>
       unchanged.has(item) ||
