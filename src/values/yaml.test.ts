@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { check, jsonOf } from "../../test/support/properties.ts";
-import { stringAt } from "./json.ts";
+import { type Json, stringAt } from "./json.ts";
 import { canonicalJson } from "./json-text.ts";
 import { parseBlockYaml } from "./yaml/block.ts";
 import { parseAnyYaml } from "./yaml/general.ts";
@@ -72,6 +72,17 @@ test("what is written reads back the same", () => {
       documents,
       (value) => void expect(canonicalJson(parseYaml(stringifyYaml(value)))).toBe(canonicalJson(value)),
     ),
+    1000,
+  );
+});
+
+test("so does what is written for people to edit, whose short lists take one line", () => {
+  const written = (value: Json): string => stringifyYaml(value, { byHand: true });
+  expect(written({ a: ["", "*", "no", "pods/x"], b: "x ? 'y' : z" })).toBe(
+    `a: ["", "*", "no", pods/x]\nb: |-\n  x ? 'y' : z\n`,
+  );
+  check(
+    fc.property(documents, (value) => void expect(canonicalJson(parseYaml(written(value)))).toBe(canonicalJson(value))),
     1000,
   );
 });
