@@ -75,6 +75,52 @@ test("a folder is mirrored with its exceptions and suites, and a declined policy
   expect(keelson("lint out").status).toBe(0);
 });
 
+test("an object that a suite expects after several rules is expected of the last one's policy", () => {
+  const labelling = (key: string) =>
+    `{name: ${key}, match: {any: [{resources: {kinds: [Pod]}}]}, mutate: {patchStrategicMerge: {metadata: {labels: {${key}: x}}}}}`;
+  const { keelson, write } = workspace({
+    "in/two.yaml": `apiVersion: kyverno.io/v1\nkind: ClusterPolicy\nmetadata: {name: two}\nspec: {rules: [${labelling("a")}, ${labelling("b")}]}`,
+    "in/pod.yaml": pod("p", {}),
+    "in/patched.yaml": pod("p", { a: "x", b: "x" }),
+    "in/kyverno-test.yaml": `${SUITE.split("policies")[0]}policies: [two.yaml]\nresources: [pod.yaml]
+results: [{policy: two, rule: a, kind: Pod, resources: [p], patchedResources: patched.yaml, result: pass}]`,
+  });
+  expect(keelson("convert in -o out").status).toBe(0);
+  expect(keelson("test out")).toMatchObject({ status: 0, stdout: expect.stringContaining("2 tests passed") });
+  write("out/patched.yaml", pod("p", { a: "wrong", b: "x" }));
+  expect(keelson("test out").status).toBe(1);
+});
+
+test("a CRD gives a custom kind its plural, and spares the tests of type", () => {
+  const openAPIV3Schema = {
+    type: "object",
+    properties: { spec: { type: "object", properties: { name: { type: "string" } } } },
+  };
+  const { keelson } = workspace({
+    "mice.yaml": policy("mice")
+      .replace("[Pod]", "[Mouse]")
+      .replace(/metadata:\s+labels:\s+team/, "spec:\n          name"),
+    "crd.json": JSON.stringify({
+      apiVersion: "apiextensions.k8s.io/v1",
+      kind: "CustomResourceDefinition",
+      metadata: { name: "mice.example.com" },
+      spec: {
+        ...{ group: "example.com", scope: "Namespaced", names: { kind: "Mouse", plural: "mice" } },
+        versions: [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema } }],
+      },
+    }),
+  });
+  const [guessed, known] = [keelson("convert mice.yaml"), keelson("convert mice.yaml --crd crd.json")];
+  expect(guessed.stderr).toContain("The plural of Mouse is taken to be mouses");
+  expect(guessed.stdout).toContain("type(");
+  expect(known.stdout).toContain("resources: [mice]");
+  expect(known.stdout).not.toContain("type(");
+  expect(keelson("convert mice.yaml --crd mice.yaml")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("no CustomResourceDefinition was found in mice.yaml"),
+  });
+});
+
 test("no input is overwritten", () => {
   const { keelson, folder } = workspace({ "in/teams.yaml": policy("teams") });
   expect(keelson("convert in -o in")).toMatchObject({ status: 2, stderr: expect.stringContaining("exists already") });

@@ -8,6 +8,7 @@ import { type JsonObject, objectsAt } from "../../values/json.ts";
 import { differenceOn } from "./check/compare.ts";
 import { trialsFor } from "./check/trials.ts";
 import { type Conversion, convert } from "./conversion.ts";
+import { LIMITS } from "./limits.ts";
 import { Catalog } from "./types.ts";
 
 vi.setConfig({ testTimeout: 120_000 });
@@ -137,6 +138,56 @@ test.each<[string, string, JsonObject, string, string[]]>([
 ])("converts %s", async (_name, rule, spec, namespace, kinds) => {
   const { rules } = await converted(rule, spec, namespace);
   expect(rules.flatMap(({ policies }) => policies.map(({ kind }) => kind))).toEqual(kinds);
+});
+
+const denying = (key: string, operator = "Equals", value = "x"): string =>
+  `validate: {deny: {conditions: [{key: ${JSON.stringify(key)}, operator: ${operator}, value: ${value}}]}}`;
+const eachContainer = (item: string): string =>
+  `mutate: {foreach: [{list: request.object.spec.containers, patchStrategicMerge: {spec: {containers: [{${item}, tty: true}]}}}]}`;
+const WIDGETS = "match: {any: [{resources: {kinds: [Widget]}}]}\n";
+
+test.each<[keyof typeof LIMITS, string, string]>([
+  [
+    "nestedVariable",
+    denying("{{ contains('{{ request.object.spec.hostname }}', 'a') }}", "Equals", "true"),
+    denying("{{ contains('{{ request.object.metadata.name }}', 'a') }}", "Equals", "true"),
+  ],
+  [
+    "letterCase",
+    denying("{{ to_lower(request.object.spec.hostname) }}"),
+    denying("{{ to_lower(request.object.metadata.name) }}"),
+  ],
+  [
+    "containerText",
+    WIDGETS + denying("{{ request.object.spec.parts }}", "AnyIn", '["[z*"]'),
+    WIDGETS + denying("{{ request.object.spec.parts }}", "AnyIn", "[a]"),
+  ],
+  ["sharedTurn", eachContainer('(name): "{{element.name}}"'), eachContainer('name: "{{element.name}}"')],
+])("the limit %s is told only for a policy that can meet it", async (limit, meets, cannot) => {
+  expect((await converted(meets)).notes).toContain(LIMITS[limit]);
+  expect((await converted(cannot)).notes).not.toContain(LIMITS[limit]);
+});
+
+test.each([
+  ["nested outside quotes", denying("{{ request.object.metadata.labels.{{ request.object.metadata.name }} }}")],
+  ["compared as text", denying("{{ request.object.spec.containers }}", "AnyIn", '["map*x"]')],
+])("declines what is %s", async (reason, rule) => {
+  await expect(converted(rule)).rejects.toThrow(reason);
+});
+
+test("a host with a capital letter is a registry, as it is to the original", async () => {
+  const conversion = await converted(denying("{{ images.containers.*.registry | [0] }}", "NotEquals", "Mirror"));
+  const { results } = await outcomeOn(conversion, pod("{containers: [{name: c, image: Mirror/app}]}"));
+  expect(results).toMatchObject([{ status: "pass" }]);
+});
+
+test("a mutation of every container is one plain loop", async () => {
+  const { rules } = await converted(`mutate: {patchStrategicMerge: {spec: {containers: [{(name): "*", tty: true}]}}}`);
+  expect(objectsAt(rules[0]?.policies[0], "spec", "mutations")[0]?.jsonPatch).toEqual({
+    expression: `variables.pod.?spec.?containers.orValue([]).transformList(i, container,
+  JSONPatch{op: 'add', path: variables.podPath + '/spec/containers/' + string(i) + '/tty', value: true}
+)`,
+  });
 });
 
 test("a refusal names the construct's place", async () => {

@@ -27,6 +27,7 @@ export interface Conversion extends Pair {
 
 const OLD_OBJECT_ERRS =
   "CEL cannot excuse an error on the old object: guard the expression, or set allowExistingViolations: false";
+const NO_SCHEMA = "give the kind's CRD with --crd: its schema may rule this request out";
 const NOT_THE_SAME =
   "keep this policy as it is, and report this: the converter should have said why it cannot be exact";
 
@@ -76,7 +77,11 @@ export async function convert(
       within(pathOf(facts.document, source.rule) ?? [], () =>
         decline(
           `the conversion differs in ${difference}, on this request:\n${shown}`,
-          operation === "UPDATE" && objectAt(source.rule, "validate", "cel") ? OLD_OBJECT_ERRS : NOT_THE_SAME,
+          operation === "UPDATE" && objectAt(source.rule, "validate", "cel")
+            ? OLD_OBJECT_ERRS
+            : source.setting.types.every(({ schema }) => schema)
+              ? NOT_THE_SAME
+              : NO_SCHEMA,
         ),
       );
     }

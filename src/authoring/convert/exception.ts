@@ -5,13 +5,14 @@ import { annotationOf, nameOf } from "../../values/objects.ts";
 import { matchesAnyWildcard } from "../../values/wildcard.ts";
 import { lower } from "./cel/lower.ts";
 import { print } from "./cel/print.ts";
-import { simplify } from "./cel/simplify.ts";
+import { Facts, simplify } from "./cel/simplify.ts";
 import { among, and, type Cel, FALSE, literal, not, somePart, TRUE } from "./cel/tree.ts";
 import { decline, within } from "./declined.ts";
 import { translateConditions } from "./expressions/conditions.ts";
 import { withContext } from "./expressions/context.ts";
 import { Scope } from "./expressions/scope.ts";
 import { Trouble } from "./expressions/trouble.ts";
+import { noteLimits } from "./limits.ts";
 import { CEL_API_VERSION, type ConvertedRule, metadataOf } from "./policy.ts";
 import { blockTest } from "./rules/match.ts";
 import { REQUEST_KIND, Subject } from "./subject.ts";
@@ -72,6 +73,7 @@ export function convertException(exception: JsonObject, key: string, rules: read
     const condition = within(["spec"], () => conditionOf(exception, rule, ruleNames));
     if (somePart(condition, ({ definition }) => definition !== undefined))
       decline("the exception's conditions need variables, which a CEL exception lacks");
+    noteLimits(condition, new Facts(), rule.source.setting.notes);
     const text = print(lower(condition));
     if (condition.id !== FALSE.id) byCondition.set(text, [...(byCondition.get(text) ?? []), ...rule.policies]);
   }

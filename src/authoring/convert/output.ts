@@ -5,7 +5,11 @@ import { displayName } from "../../manifests/text.ts";
 import { UsageError } from "../../support/exit.ts";
 import { messageOf } from "../../values/errors.ts";
 import type { JsonObject } from "../../values/json.ts";
-import { yamlOf } from "../create/write.ts";
+import { stringifyYaml } from "../../values/yaml.ts";
+
+export function yamlOf(documents: readonly JsonObject[]): string {
+  return documents.map((each) => stringifyYaml(each, { sortKeys: false, byHand: true })).join("---\n");
+}
 
 export function isWithin(folder: string, path: string): boolean {
   const way = relative(folder, path);

@@ -72,12 +72,14 @@ function operationsFor({ type, traits, selectors }: RuleFacts, types: readonly T
 /** The name of each rule's policy. Mutations run in the order of their names, so those are numbered if need be. */
 function namesOf({ name }: PolicyFacts, rules: readonly RuleFacts[]): string[] {
   if (rules.length === 1) return [name];
-  const plain = rules.map((rule) =>
-    rule.name
-      .toLowerCase()
-      .replace(/[^a-z0-9]+/g, "-")
-      .replace(/^-|-$/g, ""),
-  );
+  const plain = rules
+    .map((rule) =>
+      rule.name
+        .toLowerCase()
+        .replace(/[^a-z0-9]+/g, "-")
+        .replace(/^-|-$/g, ""),
+    )
+    .map((each) => (each.startsWith(`${name}-`) ? each.slice(name.length + 1) : each));
   const mutations = plain.filter((_, at) => rules[at]?.type === "mutate");
   const isFit =
     new Set(plain).size === plain.length && !plain.includes("") && jsonEquals(mutations, mutations.toSorted());

@@ -13,11 +13,10 @@ import { pathOf } from "../../values/field-path.ts";
 import { type JsonObject, stringsAt } from "../../values/json.ts";
 import { keyOf, nameOf } from "../../values/objects.ts";
 import type { ClusterChoice } from "../apply/cluster.ts";
-import { yamlOf } from "../create/write.ts";
 import { compareInCluster, comparisonOnFiles } from "./check/real.ts";
 import { type Conversion, convert } from "./conversion.ts";
 import { Declined, decline } from "./declined.ts";
-import { isWithin, OutputFolder } from "./output.ts";
+import { isWithin, OutputFolder, yamlOf } from "./output.ts";
 import { convertSuite } from "./suite.ts";
 import { Catalog } from "./types.ts";
 
@@ -40,6 +39,10 @@ function counted(count: number, one: string, many = `${one}s`): string {
 
 function isLegacy({ value }: Manifest): boolean {
   return String(value.apiVersion).startsWith(`${LEGACY_GROUP}/`) && /Policy/.test(String(value.kind));
+}
+
+function crdsIn(manifests: readonly Manifest[]): JsonObject[] {
+  return manifests.map(({ value }) => value).filter(({ kind }) => kind === "CustomResourceDefinition");
 }
 
 /** `sources` are the documents that the path of the refusal may be in, the policy first. */
@@ -228,10 +231,10 @@ export async function runConvert(paths: readonly string[], options: ConvertOptio
     if (problems.length > 0) return EXIT_BAD_INPUT;
     throw new UsageError(`no legacy policy was found in ${paths.join(", ")}`);
   }
-  const crds = [...loadManifests(options.crd ?? []), ...manifests]
-    .map(({ value }) => value)
-    .filter(({ kind }) => kind === "CustomResourceDefinition");
-  const run = new Run(manifests, new Catalog(crds), [
+  const crds = crdsIn(loadManifests(options.crd ?? []));
+  if (options.crd?.length && crds.length === 0)
+    throw new UsageError(`no CustomResourceDefinition was found in ${options.crd.join(", ")}`);
+  const run = new Run(manifests, new Catalog([...crds, ...crdsIn(manifests)]), [
     ...(options.checkWith ? [comparisonOnFiles(loadManifests(options.checkWith))] : []),
     ...(options.cluster ? [(conversion: Conversion) => compareInCluster(conversion, options)] : []),
   ]);

@@ -10,6 +10,7 @@ import { imagesOf } from "./expressions/images.ts";
 import { type Found, present } from "./expressions/jmespath.ts";
 import type { Lookups } from "./expressions/lookups.ts";
 import type { Trouble } from "./expressions/trouble.ts";
+import { LIMITS } from "./limits.ts";
 import { rootField, type Type } from "./types.ts";
 
 /** The field of `request.object` to which autogen moves a rule's reads. */
@@ -124,18 +125,19 @@ export class Subject implements Setting {
   byFamily(of: (templatePath: readonly string[]) => Cel): Cel {
     const paths = new Map(this.controllers.map(({ kind }) => [kind === "CronJob", podTemplatePath(kind) ?? []]));
     const [cronJob, usual] = [paths.get(true), paths.get(false)];
+    // In Kyverno 1.17, the variables of a mutation cannot read `request`.
+    const kind = this.isMutation ? named("object.kind", shapeOf(WORD)) : REQUEST_KIND;
     const ofControllers =
-      cronJob && usual
-        ? choose(equal(REQUEST_KIND, literal("CronJob")), of(cronJob), of(usual))
-        : of(cronJob ?? usual ?? []);
-    return choose(equal(REQUEST_KIND, literal("Pod")), of([]), ofControllers);
+      cronJob && usual ? choose(equal(kind, literal("CronJob")), of(cronJob), of(usual)) : of(cronJob ?? usual ?? []);
+    return choose(equal(kind, literal("Pod")), of([]), ofControllers);
   }
 
   /** A controller in a file may lack its template. */
   get hasPod(): Cel {
-    return this.byFamily((steps) =>
+    const test = this.byFamily((steps) =>
       steps.length === 0 ? literal(true) : method(templateIn(this.object, steps), "hasValue", []),
     );
+    return this.template ? defined(`${this.described.label}Exists`, test) : test;
   }
 
   private podOf(object: Cel, label: string): Cel {
@@ -172,9 +174,7 @@ export class Subject implements Setting {
   private images(trouble: Trouble): Found {
     if (this.hasImageExtractors || this.types.some((type) => type.kind !== "Pod" && !this.controllers.includes(type)))
       decline("the variable images can be converted only in a rule on Pods", "read the containers' images directly");
-    this.notes.add(
-      "An image without a registry is taken to be on docker.io, whatever the installation's defaultRegistry.",
-    );
+    this.notes.add(LIMITS.defaultRegistry);
     return imagesOf(this.described, trouble);
   }
 

@@ -4,6 +4,7 @@ import { PolicySet } from "../../engine/policy-set.ts";
 import type { Status } from "../../engine/result.ts";
 import type { Document } from "../../manifests/documents.ts";
 import { field, type Json, type JsonObject, objectAt, objectsAt, stringsAt } from "../../values/json.ts";
+import { canonicalJson } from "../../values/json-text.ts";
 import { nameOf } from "../../values/objects.ts";
 import { evaluateExpectation, SuiteRun } from "../test/evaluate.ts";
 import { type Expectation, loadSuite, type Suite } from "../test/suite.ts";
@@ -47,6 +48,33 @@ function pathsAt(owner: Json | undefined, keys: readonly string[]): string[] {
     .filter((each): each is string => typeof each === "string" && each !== "");
 }
 
+function familyOf(policy: JsonObject): string {
+  return String(policy.kind).replace(/^Namespaced/, "");
+}
+
+function isMutation(policy: JsonObject): boolean {
+  return familyOf(policy) === "MutatingPolicy" && !objectAt(policy, "spec", "targetMatchConstraints");
+}
+
+/** The first of `statuses` with which a converted policy meets the expectation. */
+async function statusOf(
+  run: SuiteRun,
+  expectation: Expectation,
+  policy: JsonObject,
+  statuses: readonly Status[],
+): Promise<{ readonly status: Status; readonly isAnswered: boolean } | undefined> {
+  for (const status of statuses) {
+    const rows = await evaluateExpectation(
+      run,
+      { ...expectation, policy: nameOf(policy), rule: "", policyKinds: [familyOf(policy)], status },
+      EVERYTHING,
+    );
+    if (rows.every(({ outcome }) => outcome !== "fail"))
+      return { status, isAnswered: rows.some(({ outcome }) => outcome === "pass") };
+  }
+  return undefined;
+}
+
 async function convertedResults(
   expectation: Expectation,
   conversions: readonly Conversion[],
@@ -71,42 +99,45 @@ async function convertedResults(
     isCleanupPolicy: _cleanup,
     ...kept
   } = written;
-  const results: JsonObject[] = [];
+  const { patchedResources: _objects, patchedResource: _object, ...unpatched } = kept;
+  const mutations = owner.rules.flatMap(({ policies }) => policies).filter(isMutation);
+  const other = COUNTERPARTS[expectation.status];
+  const entries = new Map<string, JsonObject>();
+  const add = (fields: JsonObject, policy: JsonObject, result: Status, resources: readonly string[]): void => {
+    const entry = { ...fields, policy: nameOf(policy), [`is${familyOf(policy)}`]: true };
+    const key = JSON.stringify([entry, result]);
+    const all = [...new Set([...stringsAt(entries.get(key), "resources"), ...resources])];
+    entries.set(key, { ...entry, ...(all.length > 0 && { resources: all }), result });
+  };
   for (const policy of owner.rules.filter(({ name }) => isNamed(name)).flatMap(({ policies }) => policies)) {
-    const kind = String(policy.kind).replace(/^Namespaced/, "");
-    const byStatus = new Map<Status, string[]>();
     for (const resources of expectation.resources.length > 0 ? expectation.resources.map((each) => [each]) : [[]]) {
-      const holds = async (status: Status): Promise<boolean> =>
-        (
-          await evaluateExpectation(
-            run,
-            { ...expectation, policy: nameOf(policy), rule: "", policyKinds: [kind], resources, status },
-            EVERYTHING,
-          )
-        ).every(({ outcome }) => outcome !== "fail");
-      const other = COUNTERPARTS[expectation.status];
-      const status = (await holds(expectation.status))
-        ? expectation.status
-        : other && (await holds(other))
-          ? other
-          : undefined;
-      if (!status)
+      const wanted = { ...expectation, resources };
+      const statuses = other ? [expectation.status, other] : [expectation.status];
+      const whole = await statusOf(run, wanted, policy, statuses);
+      if (whole) {
+        add(kept, policy, whole.status, resources);
+        continue;
+      }
+      // The expected object is the one after the last rule, so the policy of that rule must vouch for it.
+      const isEarly = expectation.patched && expectation.status !== "fail" && mutations.includes(policy);
+      const own = isEarly ? await statusOf(run, { ...wanted, patched: undefined }, policy, statuses) : undefined;
+      let last: { readonly policy: JsonObject; readonly status: Status } | undefined;
+      for (const later of own ? mutations.slice(mutations.indexOf(policy) + 1) : []) {
+        const found = await statusOf(run, wanted, later, ["pass", "skip"]);
+        if (found?.isAnswered) last = { policy: later, status: found.status };
+      }
+      if (!own || !last)
         decline(
           `the conversion does not give ${expectation.status} for ${resources[0] ?? "every resource"}`,
           "see whether the original suite passes, and whether it relies on lookups that it does not mock",
         );
-      byStatus.set(status, [...(byStatus.get(status) ?? []), ...resources]);
+      add(unpatched, policy, own.status, resources);
+      add(kept, last.policy, last.status, resources);
     }
-    for (const [result, resources] of byStatus)
-      results.push({
-        ...kept,
-        policy: nameOf(policy),
-        [`is${kind}`]: true,
-        ...(resources.length > 0 && { resources }),
-        result,
-      });
   }
-  return results.length > 0 ? results : decline(`the policy has no rule ${expectation.rule}`, "correct the suite");
+  return entries.size > 0
+    ? [...entries.values()]
+    : decline(`the policy has no rule ${expectation.rule}`, "correct the suite");
 }
 
 function checkMocks({ surroundings: { values }, checks }: Suite): void {
@@ -165,5 +196,6 @@ export async function convertSuite(
     ...pathsAt(written, FILE_FIELDS),
     ...objectsAt(written, "results").flatMap((result) => pathsAt(result, RESULT_FILE_FIELDS)),
   ];
-  return { document: { ...written, results }, needs: [...new Set(needs.map(located))] };
+  const distinct = [...new Map(results.map((each) => [canonicalJson(each), each])).values()];
+  return { document: { ...written, results: distinct }, needs: [...new Set(needs.map(located))] };
 }

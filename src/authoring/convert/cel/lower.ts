@@ -29,6 +29,7 @@ import {
   containerFor,
   EMPTY,
   is,
+  isProvided,
   labelled,
   literal,
   logic,
@@ -144,7 +145,7 @@ function kindTest(of: Cel, kinds: Kinds, facts: Facts): Cel {
 }
 
 /** Whether an error in `part` is an error of the whole. */
-function needs(whole: Cel, part: Cel): boolean {
+export function needs(whole: Cel, part: Cel): boolean {
   if (whole.id === part.id) return true;
   if (whole.op === "and" || whole.op === "or") return whole.args.every((each) => needs(each, part));
   if (whole.op === "loop" || whole.op === "if") return needs(arg(whole, 0), part);
@@ -175,6 +176,14 @@ function withDefault(op: "and" | "or", guard: Cel, test: Cel, facts: Facts): Cel
         read,
         call("default", [read, literal(fallback)], { ...read.shape, kinds: read.shape.kinds & ~ABSENT }),
       );
+}
+
+function overNothing(guard: Cel, items: Cel, facts: Facts): Cel | undefined {
+  const read = arg(guard, 0);
+  const isPlain = read.op === "member" && facts.kindsOf(read) === (LIST | ABSENT) && !((guard.kinds ?? 0) & ABSENT);
+  return isPlain && uses(items, read) === 1 && substitute(items, read, EMPTY).id === EMPTY.id
+    ? substitute(items, read, call("default", [read, EMPTY], { ...read.shape, kinds: LIST }))
+    : undefined;
 }
 
 /** Loops with one body become one loop. */
@@ -300,6 +309,9 @@ function lowered(of: Cel, facts: Facts): Cel {
     (facts.kindsOf(second) & ~(first.kinds ?? 0)) === ABSENT
   )
     return valueOr(second, lowered(arg(of, 2), facts), facts);
+  // `has(a.b) ? a.b.map(...) : []` as `a.?b.orValue([]).map(...)`.
+  const defaulted = isProvided(of) && first.op === "is" ? overNothing(first, second, facts) : undefined;
+  if (defaulted) return labelled(lowered(defaulted, facts), of.label);
   const args = of.args.map((each, at) => {
     // A test does not care in which order it meets the keys.
     const isKeys =

@@ -102,16 +102,22 @@ function indented(text: string): string {
 
 type Names = ReadonlyMap<number, string>;
 
+/** The parts of a loop's body that deserve a name, each with one, and after those that it holds. */
+export type Shared = (body: Cel, isKnown: (id: number) => boolean) => readonly (readonly [Cel, string])[];
+
 /** Lays out one expression. With an infinite width, that is on one line. */
 class Layout {
   constructor(
     private readonly names: Names,
     private readonly width: number,
+    private readonly shared: Shared,
   ) {}
 
   text(of: Cel): string {
+    const name = this.names.get(of.id);
+    if (name) return name;
     if (this.width === Number.POSITIVE_INFINITY) return this.write(spelt(of));
-    const flat = new Layout(this.names, Number.POSITIVE_INFINITY).text(of);
+    const flat = new Layout(this.names, Number.POSITIVE_INFINITY, this.shared).text(of);
     return flat.length <= this.width ? flat : this.write(spelt(of));
   }
 
@@ -120,11 +126,11 @@ class Layout {
   }
 
   private inner(names = this.names): Layout {
-    return new Layout(names, Math.max(this.width - 2, 60));
+    return new Layout(names, Math.max(this.width - 2, 60), this.shared);
   }
 
   private operand(of: Cel, least: number): string {
-    if (precedence(of) >= least) return this.text(of);
+    if (precedence(of) >= least || this.names.has(of.id)) return this.text(of);
     return `(${this.inner().text(of).replaceAll("\n", "\n ")})`;
   }
 
@@ -141,7 +147,20 @@ class Layout {
     return `${open}\n${indented(parts.join(",\n"))}\n${close}`;
   }
 
-  private write(of: Cel): string {
+  private fits(text: string): boolean {
+    return text.length <= this.width && !text.includes("\n");
+  }
+
+  /** As many parts of a text on each line as fit. */
+  private filled(parts: readonly string[]): string {
+    return parts.reduce((text, part) => {
+      const line = `${text.slice(text.lastIndexOf("\n") + 1)} + ${part}`;
+      return `${text} +${this.fits(line) ? " " : "\n"}${part}`;
+    });
+  }
+
+  /** `isLink` is for a choice that continues another. */
+  private write(of: Cel, isLink = false): string {
     const [first, second] = [arg(of, 0), arg(of, 1)];
     const gap = this.breaks ? "\n" : " ";
     const each = (parts: readonly Cel[]): string[] => parts.map((part) => this.inner().text(part));
@@ -150,7 +169,7 @@ class Layout {
         if (typeof of.value === "number" && Math.abs(of.value) >= 2 ** 63) return of.value.toExponential();
         return typeof of.value === "string" ? quote(of.value) : String(of.value);
       case "name":
-        return this.names.get(of.id) ?? of.name;
+        return of.name;
       case "select":
         return (
           this.operand(first, 7) +
@@ -164,8 +183,13 @@ class Layout {
       case "if": {
         const [then = TRUE, otherwise = TRUE] = unified(of.args.slice(1));
         const rest =
-          otherwise.op === "if" ? this.text(otherwise) : this.inner().text(otherwise).replaceAll("\n", "\n  ");
-        return `${this.operand(first, 2)}${gap}? ${this.inner().operand(then, 2).replaceAll("\n", "\n  ")}${gap}: ${rest}`;
+          otherwise.op === "if" && !this.names.has(otherwise.id)
+            ? this.write(otherwise, true)
+            : this.inner().text(otherwise).replaceAll("\n", "\n  ");
+        const [test, chosen] = [this.operand(first, 2), this.inner().operand(then, 2)];
+        // A chain of choices reads as a table, with one row for each.
+        const isRow = (isLink || otherwise.op === "if") && this.fits(`${test} ? ${chosen}`);
+        return `${test}${isRow ? " " : gap}? ${chosen.replaceAll("\n", "\n  ")}${gap}: ${rest}`;
       }
       case "binary": {
         const sides =
@@ -175,7 +199,9 @@ class Layout {
               : unified(of.args)
             : of.args;
         const parts = sides.map((part, at) => this.operand(part, of.name === "-" && at > 0 ? 6 : 5));
-        return parts.join(` ${of.name}${of.name === "+" || !parts.some((part) => part.includes("\n")) ? gap : " "}`);
+        if (of.name === "+" && of.shape.kinds & STRING && this.breaks) return this.filled(parts);
+        const staysOnLine = parts.some((part) => part.includes("\n")) || (parts.at(-1)?.length ?? 0) < 12;
+        return parts.join(` ${of.name}${of.name === "+" || !staysOnLine ? gap : " "}`);
       }
       case "list":
         return this.enclosed("[", each(ofOneType(of.args)), "]");
@@ -183,7 +209,7 @@ class Layout {
         return this.enclosed(`${of.name}{`, this.entries(of), "}");
       case "method": {
         const target = first.value === null ? "dyn(null)" : this.operand(first, 7);
-        const flat = new Layout(this.names, Number.POSITIVE_INFINITY);
+        const flat = new Layout(this.names, Number.POSITIVE_INFINITY, this.shared);
         const args = of.args
           .slice(1)
           .map((part) => flat.text(part))
@@ -222,26 +248,35 @@ class Layout {
     if (of.name === "all" && body.op === "not" && precedence(of) === 7 && arg(body, 0).op === "method")
       return this.write(node("not", "", [not(of)], of.shape));
     const names = new Map(this.names);
-    const variables = binds.map(({ id, label = "item" }) => {
+    const declare = (id: number, label: string): string => {
       const base = RESERVED.has(label) ? "item" : label;
       let name = base;
       for (let count = 2; [...names.values()].includes(name); count++) name = `${base}${count}`;
       names.set(id, name);
       return name;
-    });
+    };
+    const variables = binds.map(({ id, label = "item" }) => declare(id, label));
     const isFilter = of.name === "map" && binds.length === 1 && body.id === binds[0]?.id && guard.id !== TRUE.id;
     const name = isFilter ? "filter" : of.name === "map" && binds.length > 1 ? "transformList" : of.name;
-    const parts = [...(guard.id === TRUE.id ? [] : [guard]), ...(isFilter ? [] : [body])].map((part) =>
-      this.inner(names).text(part),
-    );
+    const parts = guard.id === TRUE.id ? [] : [this.inner(names).text(guard)];
+    // Kyverno has no `cel.bind` in mutations, but a loop over one value names it too.
+    const [macro, end] = body.shape.kinds === BOOL ? ["all", ")"] : ["map", ")[0]"];
+    const bindings = this.shared(body, (id) => names.has(id)).map(([part, label]) => {
+      const text = this.inner(names).inner().text(part);
+      return `[${text.replaceAll("\n", "\n ")}].${macro}(${declare(part.id, label)},`;
+    });
+    const inside = bindings.reduce((layout) => layout.inner(), this.inner(names));
+    const bound = (rest: string, opening: string): string =>
+      this.breaks ? `${opening}\n${indented(rest)}\n${end}` : `${opening} ${rest}${end}`;
+    if (!isFilter) parts.push(bindings.reduceRight(bound, inside.text(body)));
     const head = `${this.operand(over, 7)}.${name}(${variables.join(", ")},`;
-    return this.breaks ? `${head}\n${indented(parts.join(",\n"))}\n)` : `${head} ${parts.join(", ")})`;
+    const flat = `${head} ${parts.join(", ")})`;
+    const isShortTail = head.includes("\n") && this.fits(flat.slice(head.lastIndexOf("\n") + 1));
+    return this.breaks && !isShortTail ? `${head}\n${indented(parts.join(",\n"))}\n)` : flat;
   }
 }
 
 /** The text of a lowered expression, wrapped where it is long. */
-export function print(of: Cel): string {
-  const text = new Layout(new Map(), WIDTH).text(of);
-  // A final newline makes YAML write a block, in which backslashes and quotes need no second escape.
-  return !text.includes("\n") && /[\\"]/.test(text) ? `${text}\n` : text;
+export function print(of: Cel, shared: Shared = () => []): string {
+  return new Layout(new Map(), WIDTH, shared).text(of);
 }

@@ -42,6 +42,8 @@ const NEVER_NULL = /\/spec\/(containers|template|jobTemplate)$|\/(template|jobTe
 /** What the API server validates as a name or a label, which leaves no room for a wildcard. */
 const NAMES =
   /^[^/]+\/(kind|apiVersion)$|\/metadata\/(name|namespace|uid|resourceVersion)$|\/(labels|matchLabels|nodeSelector)\/[^/]+$|\/(containers|initContainers|ephemeralContainers|volumes|volumeMounts)\/\*\/name$|^Binding\/target\/name$|\/(secretKeyRef|secretRef|configMapRef|ownerReferences\/\*)\/name$|\/secretName$|\/spec\/(serviceAccountName|priorityClassName|nodeName)$/;
+/** Nor do these, which it checks against a list or a grammar. */
+const CHOICES = /\/(seccompProfile|appArmorProfile)\/type$|\/sysctls\/\*\/name$|\/spec\/(runtime|ingress)ClassName$/;
 
 /** A place in an object. Children are made when the policy reads them, so the tree also says what to vary in a check. */
 export class Field {
@@ -58,7 +60,8 @@ export class Field {
     readonly schema: Schema | undefined,
   ) {
     const own = BY_FORMAT[schema?.format ?? ""] ?? BY_TYPE[schema?.type ?? ""] ?? ANY;
-    const isName = schema && NAMES.test(path) && !/^(Cluster)?Role(Binding)?\/metadata\/name$/.test(path);
+    const isName =
+      schema && (NAMES.test(path) || CHOICES.test(path)) && !/^(Cluster)?Role(Binding)?\/metadata\/name$/.test(path);
     this.kinds =
       (isName ? own & ~TEXT : own) |
       (schema && REQUIRED.test(path) ? 0 : schema && NEVER_NULL.test(path) ? ABSENT : NIL);

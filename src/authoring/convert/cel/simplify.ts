@@ -1,22 +1,27 @@
 import { isArray } from "../../../values/json.ts";
-import { rebuilt } from "./loops.ts";
-import { ABSENT, BOOL, type Kinds, NIL, shapeOfValue, shapeWithin } from "./shape.ts";
+import { rebuilt, substitute } from "./loops.ts";
+import { ABSENT, BOOL, type Kinds, NIL, STRING, shapeOfValue, shapeWithin } from "./shape.ts";
 import {
   among,
+  and,
   arg,
   type Cel,
+  choose,
   comparable,
   containerFor,
+  EMPTY,
   equal,
   FALSE,
   has,
   is,
+  isProvided,
   labelled,
   literal,
   logic,
   MISSING,
   member,
   not,
+  operandsOf,
   TRUE,
   textIn,
 } from "./tree.ts";
@@ -130,6 +135,32 @@ function simplifyLogic(op: "and" | "or", tests: readonly Cel[], outer: Facts): C
   );
 }
 
+/** Two choices that need not be made. */
+function shortened(of: Cel): Cel {
+  if (of.op !== "if") return of;
+  const [test, then, otherwise] = [arg(of, 0), arg(of, 1), arg(of, 2)];
+  // `a is text ? a != '' : a is a number`, since no number is equal to a text.
+  const value = arg(test, 0);
+  const isUnequal = then.name === "!=" && arg(then, 0).id === value.id && textIn(arg(then, 1)) !== undefined;
+  if (
+    test.op === "is" &&
+    test.kinds === STRING &&
+    isUnequal &&
+    otherwise.op === "is" &&
+    arg(otherwise, 0).id === value.id
+  )
+    return and(is(value, STRING | (otherwise.kinds ?? 0)), then);
+  if (!isProvided(of)) return of;
+  // `size(a) > 0 ? a.map(...) : []`
+  const tests = operandsOf("and", test);
+  const isIdle = (each: Cel): boolean =>
+    each.name === ">" &&
+    arg(each, 0).name === "size" &&
+    arg(each, 1).value === 0 &&
+    substitute(then, arg(arg(each, 0), 0), EMPTY).id === EMPTY.id;
+  return tests.some(isIdle) ? choose(and(...tests.filter((each) => !isIdle(each))), then, EMPTY) : of;
+}
+
 function simplified(written: Cel, facts: Facts): Cel {
   const of = labelled(written.unnarrowed ?? written, written.label);
   if (of.args.length === 0) return of;
@@ -143,7 +174,7 @@ function simplified(written: Cel, facts: Facts): Cel {
     if (of.op === "if" && test?.op === "literal") return simplified(arg(of, test.value ? 1 : 2), facts);
     args.push(simplified(each, factsFor(of, args, facts)));
   }
-  const result = rebuilt(of, args);
+  const result = shortened(rebuilt(of, args));
   if (result.op === "member" && facts.kindsOf(result) === ABSENT) return MISSING;
   const known = result.shape.kinds === BOOL ? facts.truthOf(result) : undefined;
   if (known !== undefined) return literal(known);

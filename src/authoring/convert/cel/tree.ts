@@ -304,6 +304,11 @@ export function arithmetic(operator: "+" | "-", left: Cel, right: Cel): Cel {
   return node("binary", operator, [left, right], union([left.shape, right.shape]));
 }
 
+/** Whether it is `test ? items : []`. */
+export function isProvided(of: Cel): boolean {
+  return of.op === "if" && arg(of, 2).id === EMPTY.id;
+}
+
 /** Strings or lists, end to end. */
 export function concat(kind: "text" | "lists", parts: readonly Cel[]): Cel {
   const kept: Cel[] = [];
@@ -314,6 +319,8 @@ export function concat(kind: "text" | "lists", parts: readonly Cel[]): Cel {
     if (typeof last?.value === "string" && typeof part.value === "string")
       kept.splice(-1, 1, literal(last.value + part.value));
     else if (before && own) kept.splice(-1, 1, list([...before, ...own]));
+    else if (last && isProvided(last) && isProvided(part) && arg(last, 0).id === arg(part, 0).id)
+      kept.splice(-1, 1, choose(arg(part, 0), concat(kind, [arg(last, 1), arg(part, 1)]), EMPTY));
     else kept.push(part);
   }
   if (kept.length < 2) return kept[0] ?? literal(kind === "text" ? "" : []);

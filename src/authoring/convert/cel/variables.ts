@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../../values/json.ts";
-import { lower } from "./lower.ts";
-import { print } from "./print.ts";
+import { lower, needs } from "./lower.ts";
+import { print, type Shared } from "./print.ts";
 import { BOOL, itemShape, LIST } from "./shape.ts";
 import type { Facts } from "./simplify.ts";
 import { arg, type Cel, defined, node, somePart, textIn } from "./tree.ts";
@@ -38,7 +38,9 @@ function suggestedName(of: Cel): string {
     if (part.op === "select") last ??= textIn(arg(part, 1));
     return false;
   });
-  const name = identifier((last ?? "value").split(/[~/]/).at(-1) ?? "");
+  const name = identifier((last ?? "value").split(/[~/]/).at(-1) ?? "").replace(/^[A-Z](?=[a-z])/, (first) =>
+    first.toLowerCase(),
+  );
   const isOld = somePart(of, (part) => /^(oldObject|variables\.old)/.test(part.name));
   const role = of.shape.kinds === BOOL ? "-check" : textIn(of.args[0])?.startsWith("(?s)") ? "-pattern" : "";
   return identifier(`${isOld ? "old-" : ""}${name}${role}`);
@@ -69,10 +71,10 @@ export class Variables {
   /** The text of an expression. Variables are lazy, so naming a part never makes it fail where it did not. */
   text(of: Cel, facts?: Facts): string {
     const plain = lower(of, facts);
-    return print(this.withNames(plain, repeatedIn(plain), true));
+    return print(this.withNames(plain, repeatedIn(plain), true), sharedInLoop);
   }
 
-  private withNames(of: Cel, repeated: ReadonlySet<number>, isWhole = false): Cel {
+  private withNames(of: Cel, repeated: ReadonlyMap<number, Cel>, isWhole = false): Cel {
     const known = this.byId.get(of.id);
     if (known) return known;
     if (of.definition) {
@@ -84,7 +86,7 @@ export class Variables {
       const named = this.withNames(each, repeated, of.name === "has" || isList);
       return isList && !named.definition ? this.declare(each, named) : named;
     });
-    const own = of.args.length === 0 ? of : node(of.op, of.name, args, of.shape, { binds: of.binds });
+    const own = of.args.length === 0 ? of : node(of.op, of.name, args, of.shape, { binds: of.binds, label: of.label });
     return !isWhole &&
       of.free.length === 0 &&
       ((of.name === "dyn" && isLookup(arg(of, 0))) || of.name === "globalContext.Get" || repeated.has(of.id))
@@ -97,7 +99,7 @@ export class Variables {
     let name = base;
     for (let count = 2; this.reserved.has(name) || this.written.some((each) => each.name === name); count++)
       name = `${base}${count}`;
-    this.add(name, print(definition));
+    this.add(name, print(definition, sharedInLoop));
     const variable = defined(name, definition);
     this.byId.set(of.id, variable);
     return variable;
@@ -105,20 +107,28 @@ export class Variables {
 }
 
 /** The largest parts that occur twice, and are worth a name. */
-function repeatedIn(whole: Cel): Set<number> {
-  const [seen, repeated] = [new Set<number>(), new Set<number>()];
+function repeatedIn(whole: Cel, isKnown: (id: number) => boolean = () => false): Map<number, Cel> {
+  const [seen, repeated] = [new Set<number>(), new Map<number, Cel>()];
   const visit = (part: Cel): void => {
-    const size = part.op === "literal" ? part.name.length / 8 : part.size;
+    if (isKnown(part.id)) return;
+    const size = part.op !== "literal" ? part.size : part.label ? LEAST_REPEATED : part.name.length / 8;
     const isNameable =
-      part.free.length === 0 &&
+      part.free.every(isKnown) &&
       part.op !== "select" &&
       part.op !== "map" &&
       part.name !== "type" &&
       size >= (part.shape.kinds === BOOL ? 3 * LEAST_REPEATED : LEAST_REPEATED);
-    if (isNameable && seen.has(part.id)) repeated.add(part.id);
+    if (isNameable && seen.has(part.id)) repeated.set(part.id, part);
     else part.args.forEach(visit);
     seen.add(part.id);
   };
   visit(whole);
   return repeated;
 }
+
+/** A part that reads a loop's item cannot be a variable of the policy. Its name is not lazy, so the body must need it. */
+const sharedInLoop: Shared = (body, isKnown) =>
+  [...repeatedIn(body, isKnown).values()]
+    .filter((part) => part.free.length > 0 && part.name !== "orValue" && part.name !== "+" && needs(body, part))
+    .sort((a, b) => a.size - b.size)
+    .map((part) => [part, suggestedName(part)]);

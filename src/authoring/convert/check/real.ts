@@ -1,5 +1,5 @@
 import { hasTrait } from "../../../engine/facts.ts";
-import type { PolicySet } from "../../../engine/policy-set.ts";
+import { PolicySet } from "../../../engine/policy-set.ts";
 import { Session } from "../../../evaluate/session.ts";
 import type { Manifest } from "../../../manifests/documents.ts";
 import { OfflineEvaluator } from "../../../offline/evaluator.ts";
@@ -7,12 +7,13 @@ import { loadPolicies } from "../../../offline/policies.ts";
 import { offlineSurroundings } from "../../../offline/surroundings.ts";
 import { NO_VALUES } from "../../../offline/values.ts";
 import type { JsonObject } from "../../../values/json.ts";
-import { keyOf, resourceVersionOf } from "../../../values/objects.ts";
+import { keyOf } from "../../../values/objects.ts";
 import type { ClusterChoice } from "../../apply/cluster.ts";
 import { decline } from "../declined.ts";
 import { differenceBetween, effectsOf, type Pair } from "./compare.ts";
 
-const HINT = "if the API server accepts this object, keep this policy as it is, and report this";
+const HINT =
+  "for a custom kind, give its CRD with --crd. Otherwise, if the API server accepts this object, keep this policy as it is, and report this";
 
 function surroundingsOf(objects: readonly JsonObject[]): ReturnType<typeof offlineSurroundings> {
   return offlineSurroundings({ loaded: loadPolicies([]), values: NO_VALUES, objects });
@@ -47,24 +48,22 @@ export function comparisonOnFiles(manifests: readonly Manifest[]): (pair: Pair) 
 export async function compareInCluster(pair: Pair, choice: ClusterChoice): Promise<number> {
   const { evaluateCluster } = await import("../../apply/cluster.ts");
   const varies = pair.original.policies.some(({ facts }) => hasTrait(facts, "varies"));
-  const effectsIn = async (set: PolicySet): Promise<Map<string, Record<string, string>>> => {
-    const found = new Map<string, Record<string, string>>();
-    await evaluateCluster({ ...surroundingsOf([]), set }, [], choice, async ({ outcome }) => {
-      const object = outcome.submitted;
+  // Objects are listed for both, so that one which only either of them selects is compared too.
+  const set = new PolicySet([...pair.original.policies, ...pair.converted.policies]);
+  let count = 0;
+  await evaluateCluster({ ...surroundingsOf([]), set }, [], choice, async ({ written, evaluator }) => {
+    const effectsUnder = async (own: PolicySet): Promise<Record<string, string>> => {
+      const outcome = await evaluator.evaluate(written, { set: own });
       // Two runs see different times and random values, so only their verdicts can be compared.
-      const effects = Object.entries(effectsOf(outcome, outcome.submitted, pair)).filter(
-        ([name]) => !varies || name.includes("rules"),
+      return Object.fromEntries(
+        Object.entries(effectsOf(outcome, outcome.submitted, pair)).filter(
+          ([name]) => !varies || name.includes("rules"),
+        ),
       );
-      found.set(`${object.kind} ${keyOf(object)} at version ${resourceVersionOf(object)}`, Object.fromEntries(effects));
-    });
-    return found;
-  };
-  const [before, after] = [await effectsIn(pair.original), await effectsIn(pair.converted)];
-  // An object that changed between the two runs is left out.
-  const shared = [...before].filter(([key]) => after.has(key));
-  for (const [key, effects] of shared) {
-    const difference = differenceBetween(effects, after.get(key) ?? {});
-    if (difference) decline(`the conversion differs in ${difference}, on ${key}`, HINT);
-  }
-  return shared.length;
+    };
+    const difference = differenceBetween(await effectsUnder(pair.original), await effectsUnder(pair.converted));
+    if (difference) decline(`the conversion differs in ${difference}, on ${written.kind} ${keyOf(written)}`, HINT);
+    count++;
+  });
+  return count;
 }

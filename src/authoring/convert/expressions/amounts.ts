@@ -11,6 +11,7 @@ import {
   concat,
   equal,
   FALSE,
+  labelled,
   literal,
   method,
   not,
@@ -38,11 +39,13 @@ export function isDuration(text: Cel, withZero: boolean): Cel {
   if (known !== undefined) return literal(parseDuration(known) !== undefined && (withZero || known !== "0"));
   if (text.name === "elapsed") return literal(true);
   const zero = withZero ? equal(text, literal("0")) : FALSE;
-  return text.name === "string" ? zero : or(method(text, "matches", [literal(DURATION)]), zero);
+  return text.name === "string"
+    ? zero
+    : or(method(text, "matches", [labelled(literal(DURATION), "durationPattern")]), zero);
 }
 
 export function isNumeral(text: Cel): Cel {
-  return method(text, "matches", [literal(NUMERAL)]);
+  return method(text, "matches", [labelled(literal(NUMERAL), "numberPattern")]);
 }
 
 export function numeralValue(text: Cel): Cel {

@@ -22,6 +22,7 @@ import {
   textIn,
 } from "../cel/tree.ts";
 import { decline, within, withinPart } from "../declined.ts";
+import { LIMITS } from "../limits.ts";
 import { present } from "./jmespath.ts";
 import { joinPieces, type Scope } from "./scope.ts";
 import { Trouble } from "./trouble.ts";
@@ -68,9 +69,7 @@ function textAt(spec: JsonObject, key: string, scope: Scope, trouble: Trouble): 
 const configMap: Source = (spec, scope, trouble) => {
   const namespace = stringAt(spec, "namespace") ? textAt(spec, "namespace", scope, trouble) : literal("default");
   const found = scope.subject.lookups.get("v1", "configmaps", namespace, textAt(spec, "name", scope, trouble), trouble);
-  scope.subject.notes.add(
-    "Text from a ConfigMap is now used as it is: {{ }} variables within it are no longer filled in.",
-  );
+  scope.subject.notes.add(LIMITS.configMapText);
   const parts = ["data", "metadata"].map((key) => [key, byKind(member(found, key), (one) => one)]);
   return record(Object.fromEntries(parts));
 };

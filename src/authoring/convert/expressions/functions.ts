@@ -95,6 +95,12 @@ function replaceAll(pattern: Cel, text: Cel, replacement: Cel, expands: boolean)
   return call("regex.replace", [comparedText(text), pattern, literal(template)], STRING);
 }
 
+function recased(text: Cel, name: "lowerAscii" | "upperAscii"): Cel {
+  const known = textIn(text);
+  if (known === undefined) return method(text, name, [], text.shape);
+  return literal(name === "lowerAscii" ? known.toLowerCase() : known.toUpperCase());
+}
+
 function itemsMustBe(items: Cel, kinds: Kinds, trouble: Trouble): void {
   trouble.fail(exists(items, (item) => not(is(item, kinds))));
 }
@@ -212,14 +218,14 @@ const FUNCTIONS: Readonly<Record<string, Translation>> = {
   }),
   time_to_cron: takes([STRING], ([text], trouble) => call("time.toCron", [timestamp(text, trouble)], WORD)),
   to_array: takes([ANY], ([value]) => asList(value, literal([null]))),
-  to_lower: takes([STRING], ([text]) => method(text, "lowerAscii", [], text.shape)),
+  to_lower: takes([STRING], ([text]) => recased(text, "lowerAscii")),
   to_number: takes([ANY], ([value]) =>
     byKind(value, (one, kind) =>
       kind === STRING ? choose(isNumeral(one), numeralValue(one), NOTHING) : kind & NUMBER ? one : NOTHING,
     ),
   ),
   to_string: takes([ANY], ([value]) => insertedText(value)),
-  to_upper: takes([STRING], ([text]) => method(text, "upperAscii", [], text.shape)),
+  to_upper: takes([STRING], ([text]) => recased(text, "upperAscii")),
   trim_prefix: takes([STRING, STRING], ([text, prefix]) =>
     choose(method(text, "startsWith", [prefix]), method(text, "substring", [sizeOf(prefix)], STRING), text),
   ),

@@ -5,6 +5,7 @@ import {
   type Cel,
   call,
   choose,
+  concat,
   literal,
   loopVariable,
   map,
@@ -41,12 +42,17 @@ function partsOf(image: Cel): Cel {
   });
 }
 
+/** CEL's `isImage` does not take a first part with a capital letter for a host, unless it has a dot too. */
+function isImage(image: Cel): Cel {
+  const accepts = (text: Cel): Cel => call("isImage", [text], BOOL);
+  const hasSuchHost = method(image, "matches", [literal("^[^/]*[A-Z][^/]*/")]);
+  return or(accepts(image), and(hasSuchHost, accepts(concat("text", [literal("a."), image]))));
+}
+
 /** The variable `images` of a Pod. */
 export function imagesOf(pod: Cel, trouble: Trouble): Found {
   const lists = CONTAINER_LISTS.map((name) => asList(path(pod, "spec", name)));
-  trouble.fail(
-    or(...lists.map((containers) => exists(containers, (each) => not(call("isImage", [member(each, "image")], BOOL))))),
-  );
+  trouble.fail(or(...lists.map((containers) => exists(containers, (each) => not(isImage(member(each, "image")))))));
   const groups = lists.map((containers, at) => {
     const [sorted, each] = [itemVariable(containers), itemVariable(containers)];
     const inOrder = loop("sortBy", containers, [sorted], TRUE, member(sorted, "name"));

@@ -13,6 +13,7 @@ import {
   equal,
   FALSE,
   itemsOf,
+  labelled,
   list,
   literal,
   method,
@@ -142,7 +143,9 @@ function isMember(key: Cel, value: Cel, keyIsList: boolean): Cel {
     return listed ? or(equal(key, value), inText(literal(listed))) : asOne;
   }
   const parsed = call("json.unmarshal", [value], shapeOf(LIST, shapeOf(SCALAR | NIL)));
-  const isList = isOf(value, TEXT) ? method(value, "matches", [literal(JSON_LIST)]) : FALSE;
+  const isList = isOf(value, TEXT)
+    ? method(value, "matches", [labelled(literal(JSON_LIST), "jsonListPattern")])
+    : FALSE;
   return or(equal(key, value), choose(isRange(value), inRange(value, key), choose(isList, inText(parsed), asOne)));
 }
 

@@ -12,6 +12,7 @@ import {
   compare,
   equal,
   FALSE,
+  labelled,
   literal,
   method,
   not,
@@ -87,13 +88,13 @@ function fixedText(pattern: string, value: Cel, kind: number, readsFloats: boole
 }
 
 export function isRange(text: Cel): Cel {
-  return method(text, "matches", [literal(RANGE.source)]);
+  return method(text, "matches", [labelled(literal(RANGE.source), "rangePattern")]);
 }
 
 /** For a range such as `1-5` that is known only at run time. */
 export function inRange(range: Cel, value: Cel, readsFloats = false): Cel {
-  const low = method(range, "find", [literal("^[-+]?[\\d.]+[A-Za-z]*")], WORD);
-  const high = method(range, "substring", [arithmetic("+", sizeOf(low), literal(1))], WORD);
+  const low = labelled(method(range, "find", [literal("^[-+]?[\\d.]+[A-Za-z]*")], WORD), "rangeStart");
+  const high = labelled(method(range, "substring", [arithmetic("+", sizeOf(low), literal(1))], WORD), "rangeEnd");
   return byKind(value, (one, kind) =>
     and(comparison(">=", low, one, kind, readsFloats), comparison("<=", high, one, kind, readsFloats)),
   );

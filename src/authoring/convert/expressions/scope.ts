@@ -8,8 +8,9 @@ import type { FieldPath } from "../../../values/field-path.ts";
 import { isArray, isObject, type Json } from "../../../values/json.ts";
 import { only } from "../cel/loops.ts";
 import { ANY, NIL, STRING } from "../cel/shape.ts";
-import { type Cel, concat, is, list, literal, map, not, TRUE } from "../cel/tree.ts";
+import { type Cel, concat, is, list, literal, map, not, TRUE, textIn } from "../cel/tree.ts";
 import { decline, within } from "../declined.ts";
+import { LIMITS, mayHoldQuotes } from "../limits.ts";
 import { POD_FIELD, type Subject } from "../subject.ts";
 import { type Found, present, translateJmespath } from "./jmespath.ts";
 import { insertedText } from "./text.ts";
@@ -20,6 +21,13 @@ type Piece = string | Cel;
 
 /** Stands for a nested variable while the expression around it is parsed. It is a valid name and valid text. */
 const TOKEN = /__nested(\d+)(value)?__/;
+
+const QUOTED = /(['"`])(?:\\.|(?!\1)[^\\])*\1/gs;
+
+/** A variable whose text is known, as that text. */
+export function asWritten(piece: Piece): Piece {
+  return typeof piece === "string" ? piece : (textIn(piece) ?? piece);
+}
 
 export function joinPieces(pieces: readonly Piece[]): Cel {
   return concat(
@@ -99,7 +107,8 @@ export class Scope {
     return this.find(this.pieces(source, trouble), input, true, trouble);
   }
 
-  private find(pieces: readonly Piece[], input: Cel | undefined, isBare: boolean, trouble: Trouble): Found {
+  private find(given: readonly Piece[], input: Cel | undefined, isBare: boolean, trouble: Trouble): Found {
+    const pieces = given.map(asWritten);
     const nested = pieces.filter((piece) => typeof piece !== "string");
     const written = pieces
       .map((piece) => (typeof piece === "string" ? piece : `__nested${nested.indexOf(piece)}__`))
@@ -109,10 +118,12 @@ export class Scope {
     if (new RegExp(`^${TOKEN.source}$`).test(written))
       decline("a variable whose value is itself a query cannot be converted");
     const source = written.replace(/`\s*__nested(\d+)__\s*`/g, "'__nested$1value__'");
-    if (nested.length > 0)
-      this.subject.notes.add(
-        "A nested variable is now read as data: quotes in its value no longer change the query around it.",
+    if (TOKEN.test(source.replace(QUOTED, "")))
+      decline(
+        "a variable that is nested outside quotes becomes part of the query, which CEL cannot interpret at run time",
+        'put it in double quotes, as in labels."{{ key }}"',
       );
+    if (nested.some(mayHoldQuotes)) this.subject.notes.add(LIMITS.nestedVariable);
     const syntax = parsed(this.subject.controllers.length > 0 ? movePodPaths(source, [POD_FIELD]) : source);
     if (!input) for (const path of inputPaths(syntax)) this.onRead?.(path);
     const constant = (value: Json): Cel => {

@@ -52,7 +52,7 @@ function isNumberText(text: Cel): boolean {
   return text.op === "call" && text.name === "string";
 }
 
-function isContainerText(text: Cel): boolean {
+export function isContainerText(text: Cel): boolean {
   return text.op === "method" && text.name === "format";
 }
 

@@ -7,6 +7,7 @@ import { type Cel, choose, defined, FALSE, literal, named, RAISE, TRUE } from ".
 import { noteReads } from "../check/reads.ts";
 import { decline, within } from "../declined.ts";
 import { Trouble } from "../expressions/trouble.ts";
+import { LIMITS } from "../limits.ts";
 import { POD_FIELD, Subject } from "../subject.ts";
 import type { Frame, Source } from "./draft.ts";
 
@@ -138,9 +139,7 @@ export function celValidations(
   const failsIn = (read: typeof now): string => `!${grouped(allOf(checks.map(({ expression }) => read(expression))))}`;
   let excuse: string | undefined;
   if (ranBefore && ranBefore.id !== FALSE.id) {
-    setting.notes.add(
-      "An update is no longer excused where an expression gives an error on the old object, since CEL cannot catch one.",
-    );
+    setting.notes.add(LIMITS.oldObjectError);
     for (const { name, expression } of own) frame.variables.add(`${name}Before`, old(expression));
     const tests = [frame.text(ranBefore), ...preconditions.map(({ expression }) => old(expression)), failsIn(old)];
     excuse = variable("isExistingViolation", allOf(tests));

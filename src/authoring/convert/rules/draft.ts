@@ -9,6 +9,7 @@ import { translatePreconditions } from "../expressions/conditions.ts";
 import { withContext } from "../expressions/context.ts";
 import { Scope } from "../expressions/scope.ts";
 import { Trouble } from "../expressions/trouble.ts";
+import { noteLimits } from "../limits.ts";
 import type { Setting, Subject } from "../subject.ts";
 import { translateMessage } from "./checks.ts";
 import { matchTest, nativeNamespaceSelector, resourceRules } from "./match.ts";
@@ -80,6 +81,7 @@ export class Frame {
       // A test may count on those before it.
       const count = parts.findIndex((part, at) => !standsAlone(written(and(...parts.slice(0, at), part))));
       const lifted = and(...(count < 0 ? parts : parts.slice(0, count)));
+      noteLimits(lifted, this.facts, source.setting.notes);
       if (lifted.id !== TRUE.id) this.addCondition(name, print(lower(written(lifted))));
       this.facts = this.facts.given(lifted);
       return count < 0 ? TRUE : and(...parts.slice(count));
@@ -95,6 +97,7 @@ export class Frame {
   }
 
   text(of: Cel): string {
+    noteLimits(of, this.facts, this.source.setting.notes);
     return this.variables.text(of, this.facts);
   }
 
@@ -103,7 +106,7 @@ export class Frame {
     const { types } = this.source.setting;
     const properties = Object.entries(objectAt(this.source.rule, "reportProperties") ?? {}).map(([key, text]) => ({
       key,
-      valueExpression: this.text(translateMessage(String(text), this.scope)),
+      valueExpression: this.variables.text(translateMessage(String(text), this.scope), this.facts),
     }));
     const auditAnnotations = [...this.auditAnnotations, ...properties];
     const [namespaceSelector, variables] = [nativeNamespaceSelector(this.source.rule, types), this.variables.all];

@@ -26,8 +26,9 @@ import {
   textIn,
 } from "../cel/tree.ts";
 import { decline } from "../declined.ts";
-import { joinPieces, type Scope } from "../expressions/scope.ts";
+import { asWritten, joinPieces, type Scope } from "../expressions/scope.ts";
 import type { Trouble } from "../expressions/trouble.ts";
+import { LIMITS } from "../limits.ts";
 import type { Repetition } from "./merge.ts";
 import { below, operation, provided, sequence } from "./operations.ts";
 
@@ -40,7 +41,8 @@ interface Edit {
 }
 
 function readEdits(text: string, scope: Scope, trouble: Trouble): Edit[] {
-  const pieces = scope.pieces(text, trouble);
+  // A constant is part of the patch's text, as it is to the original.
+  const pieces = scope.pieces(text, trouble).map(asWritten);
   const source = pieces.map((piece, at) => (typeof piece === "string" ? piece : `__slot${at}__`)).join("");
   const filled = (part: string): Cel => {
     const [, at] = new RegExp(`^${SLOT.source}$`).exec(part) ?? [];
@@ -60,9 +62,7 @@ function readEdits(text: string, scope: Scope, trouble: Trouble): Edit[] {
     return typeof value === "string" ? filled(value) : literal(value);
   };
   if (pieces.some((piece) => typeof piece === "object" && piece.shape.kinds & ~(INT | BOOL)))
-    scope.subject.notes.add(
-      "A variable in a JSON patch is now put in as data: quotes or line breaks in its value no longer change the patch.",
-    );
+    scope.subject.notes.add(LIMITS.patchVariable);
   let operations: Json;
   try {
     operations = parseYaml(source);

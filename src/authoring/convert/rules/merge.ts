@@ -23,6 +23,7 @@ import {
   FALSE,
   has,
   is,
+  labelled,
   list,
   literal,
   loopVariable,
@@ -40,6 +41,7 @@ import { decline, within } from "../declined.ts";
 import type { Scope } from "../expressions/scope.ts";
 import { comparedText } from "../expressions/text.ts";
 import { Trouble } from "../expressions/trouble.ts";
+import { LIMITS } from "../limits.ts";
 import { below, ensure, operation, provided, sequence } from "./operations.ts";
 import { PatternTranslator, passes } from "./pattern.ts";
 
@@ -310,6 +312,9 @@ export class MergeTranslator {
       holdsAnchor(rest, ["global"])
     )
       return decline("a loop's patch can be converted only where it edits the list that the loop goes through");
+    // Beside an anchor, a name is a pattern. CEL has no fold that could apply several turns to one element.
+    const hasUniqueNames = place.current.shape.fields.every(({ name }) => /^volumes$|containers$/i.test(name));
+    if (holdsAnchor(item, ANCHORS) || !hasUniqueNames) this.scope.subject.notes.add(LIMITS.sharedTurn);
     this.isBound = true;
     const inner = this.merge(rest, {
       current: repetition.binds[1],
@@ -368,7 +373,7 @@ export class MergeTranslator {
     const existing = key === undefined ? elements : mapped(elements, (each) => member(each, key));
     const positions = names.map((name) => {
       if (name.value !== undefined) noteCompared(existing, name.value);
-      return method(existing, "indexOf", [name], INT);
+      return labelled(method(existing, "indexOf", [name], INT), "position");
     });
     const isNew = (position: Cel): Cel => compare("<", position, literal(0));
     this.reorders = true;

@@ -14,6 +14,7 @@ import { simplify } from "../cel/simplify.ts";
 import { and, type Cel, call, choose, concat, literal, member, method, named, not, path, TRUE } from "../cel/tree.ts";
 import { decline, within } from "../declined.ts";
 import { CONTAINER_LISTS } from "../expressions/images.ts";
+import { LIMITS } from "../limits.ts";
 import { Subject } from "../subject.ts";
 import { type Draft, Frame, Gate, liveOperations, type Source } from "./draft.ts";
 import { anyGlob } from "./match.ts";
@@ -181,9 +182,7 @@ export function convertImageVerification(source: Source): Draft[] {
     name: `attestation${at + 1}`,
     [entry.type === "Notary" ? "referrer" : "intoto"]: { type: each.type ?? each.predicateType ?? "" },
   }));
-  setting.notes.add(
-    "A digest is now added to the image as it is written, whether or not it verifies, and no annotation records the check. An image without a registry is taken to be on docker.io.",
-  );
+  setting.notes.add(LIMITS.pinning).add(LIMITS.defaultRegistry);
   const spec = {
     validationActions: actionsOf(policy, enforced.id === TRUE.id),
     ...frame.spec(operations),
