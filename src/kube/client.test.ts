@@ -85,22 +85,48 @@ test("after 410 Gone an informer lists again, page by page, and tells of what it
   });
 });
 
-test("a leader stops working when another takes its Lease, and leads again once that has expired", async () => {
-  let lease: object | undefined;
+/** A server with one Lease, which `takeAway` gives to another. */
+async function leaseServer() {
+  let lease: { metadata: { resourceVersion: string } } | undefined;
+  let version = 0;
+  const store = (next) => {
+    lease = { ...next, metadata: { ...next.metadata, resourceVersion: String(++version) } };
+  };
+  const methods = [];
   const { client, stop } = await clientOf((_url, { method }, body) => {
-    if (method === "POST" || method === "PUT") lease = body;
+    methods.push(method);
+    if (method === "PUT" && body.metadata.resourceVersion !== lease.metadata.resourceVersion)
+      return [409, { kind: "Status", reason: "Conflict" }];
+    if (method === "POST" || method === "PUT") store(body);
     return lease ? [200, lease] : [404, { kind: "Status", reason: "NotFound", message: `leases "l" not found` }];
   });
-  const log = [];
-  const election = whileLeader(
+  const options = { namespace: "ns", name: "l", labels: {}, leaseSeconds: 3, signal: stop.signal, onError() {} };
+  return {
     client,
-    { namespace: "ns", name: "l", labels: {}, leaseSeconds: 3, signal: stop.signal, onError: () => undefined },
-    async (term) => {
-      if (log.push("leading") === 1) lease = { spec: { holderIdentity: "another", leaseDurationSeconds: 1 } };
-      await untilAborted(term);
-      log.push("stopped");
-    },
-  );
+    stop,
+    options,
+    methods,
+    takeAway: (spec) => store({ spec: { holderIdentity: "another", ...spec } }),
+  };
+}
+
+test("a leader renews its Lease without reading it", async () => {
+  const { client, stop, options, methods } = await leaseServer();
+  const election = whileLeader(client, { ...options, leaseSeconds: 8 }, untilAborted);
+  await soon(() => expect(methods).toContain("PUT"));
+  stop.abort();
+  await election;
+  expect(methods.slice(0, 3)).toEqual(["GET", "POST", "PUT"]);
+});
+
+test("a leader stops working when another takes its Lease, and leads again once that has expired", async () => {
+  const { client, stop, options, takeAway } = await leaseServer();
+  const log = [];
+  const election = whileLeader(client, options, async (term) => {
+    if (log.push("leading") === 1) takeAway({ leaseDurationSeconds: 1 });
+    await untilAborted(term);
+    log.push("stopped");
+  });
   await soon(() => expect(log).toEqual(["leading", "stopped", "leading"]));
   stop.abort();
   await election;
@@ -108,17 +134,9 @@ test("a leader stops working when another takes its Lease, and leads again once 
 });
 
 test("a leader whose work does not stop with its term fails, rather than never stand again", async () => {
-  let lease: object | undefined;
-  const { client, stop } = await clientOf((_url, { method }, body) => {
-    if (method === "POST") lease = { spec: { holderIdentity: "another" } };
-    return lease
-      ? [200, body ?? lease]
-      : [404, { kind: "Status", reason: "NotFound", message: `leases "l" not found` }];
-  });
-  const options = { namespace: "ns", name: "l", labels: {}, leaseSeconds: 1, stopMs: 10, signal: stop.signal };
-  await expect(
-    whileLeader(client, { ...options, onError: () => undefined }, () => new Promise(() => {})),
-  ).rejects.toThrow("the work under the Lease l did not stop");
+  const { client, stop, options, takeAway } = await leaseServer();
+  const election = whileLeader(client, { ...options, stopMs: 10 }, () => new Promise(() => takeAway({})));
+  await expect(election).rejects.toThrow("the work under the Lease l did not stop");
   stop.abort();
 });
 

@@ -8,7 +8,7 @@ import { Discovery } from "./discovery.ts";
 import { ApiError, hasStatus, isObjectMissing, TooLong } from "./errors.ts";
 import { type ApiRequest, Transport, type TransportOptions } from "./transport.ts";
 
-export type CallOptions = Pick<ApiRequest, "signal" | "timeoutMs" | "urgent" | "maxBytes" | "meter"> & {
+export type CallOptions = Pick<ApiRequest, "signal" | "timeoutMs" | "urgent" | "isLease" | "maxBytes" | "meter"> & {
   readonly subResource?: string;
 };
 

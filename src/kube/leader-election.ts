@@ -5,7 +5,7 @@ import { after, sleep, untilAborted } from "../support/timer.ts";
 import { type JsonObject, numberAt, objectAt, stringAt } from "../values/json.ts";
 import { formatMicroTime } from "../values/objects.ts";
 import type { CallOptions, KubeClient } from "./client.ts";
-import { isConflict } from "./errors.ts";
+import { hasStatus, isConflict } from "./errors.ts";
 import { LEASES } from "./resources.ts";
 import { save } from "./upsert.ts";
 
@@ -87,6 +87,8 @@ class Candidate {
   /** Expiry is timed from when we saw the Lease change, so that clocks need not agree. */
   private observed = { record: "", atMs: 0 };
   private anotherHolds = false;
+  /** As last written, which spares a renewal its read. If another has written since, the renewal is a conflict. */
+  private written?: JsonObject;
 
   constructor(
     private readonly client: KubeClient,
@@ -99,9 +101,12 @@ class Candidate {
   /** Takes or renews the Lease. */
   async claim(signal: AbortSignal): Promise<boolean> {
     const { namespace, name, labels } = this.options;
-    const call: CallOptions = { signal, urgent: true, timeoutMs: Math.max(1_000, Math.round(this.retryMs * 2)) };
+    const timeoutMs = Math.max(1_000, Math.round(this.retryMs * 2));
+    const call: CallOptions = { signal, urgent: true, isLease: true, timeoutMs };
+    const { written } = this;
+    this.written = undefined;
     try {
-      const lease = await this.client.find(LEASES, namespace, name, call);
+      const lease = written ?? (await this.client.find(LEASES, namespace, name, call));
       this.anotherHolds = lease !== undefined && this.isHeldByAnother(lease);
       if (this.anotherHolds) return false;
       const spec = objectAt(lease, "spec") ?? {};
@@ -119,9 +124,10 @@ class Candidate {
           renewTime: now,
         },
       };
-      await save(this.client, LEASES, next, lease, call);
+      this.written = await save(this.client, LEASES, next, lease, call);
       return true;
     } catch (error) {
+      if (written && hasStatus(error, 404, 409)) return this.claim(signal);
       if (!isConflict(error) && !signal.aborted) this.options.onError(error);
       return false;
     }
@@ -150,6 +156,7 @@ class Candidate {
 
   /** Lets the next leader start at once. If this fails, the Lease simply expires. */
   async release(): Promise<void> {
+    this.written = undefined;
     const patch = [
       { op: "test", path: "/spec/holderIdentity", value: this.identity },
       { op: "replace", path: "/spec/holderIdentity", value: "" },

@@ -23,6 +23,8 @@ export interface ApiRequest {
   readonly timeoutMs?: number;
   /** Skips the client's rate limit: for leases and watches, which must not queue behind bulk work. */
   readonly urgent?: boolean;
+  /** Uses connections that no watch can take, so that it waits for no handshake when many start at once. */
+  readonly isLease?: boolean;
   readonly maxBytes?: number;
   readonly meter?: Meter;
 }
@@ -46,6 +48,7 @@ const REVIEW_PATH = /^\/apis\/auth(?:orization|entication)\.k8s\.io\//;
 export class Transport {
   private readonly protocol: typeof http | typeof https;
   private readonly agent: http.Agent;
+  private readonly leaseAgent: http.Agent;
   private readonly limit: RateLimit;
   private credentials?: { readonly value: Promise<Credentials>; readonly atMs: number };
 
@@ -55,8 +58,9 @@ export class Transport {
   ) {
     this.protocol = connection.server.protocol === "http:" ? http : https;
     const { server, proxy } = connection;
-    const pool = { keepAlive: true, maxFreeSockets: 64, timeout: 60_000 };
-    this.agent = createAgent(server.protocol, { ...pool, proxyFor: proxy && (() => proxy) });
+    const pool = { keepAlive: true, maxFreeSockets: 64, timeout: 60_000, proxyFor: proxy && (() => proxy) };
+    this.agent = createAgent(server.protocol, pool);
+    this.leaseAgent = createAgent(server.protocol, pool);
     this.limit = new RateLimit(options.qps ?? 0, options.burst ?? options.qps ?? 0);
   }
 
@@ -94,6 +98,7 @@ export class Transport {
 
   close(): void {
     this.agent.destroy();
+    this.leaseAgent.destroy();
   }
 
   /** Of several requests that were refused together, only the first asks for new ones. */
@@ -118,11 +123,12 @@ export class Transport {
   private exchange(request: ApiRequest, credentials: Credentials): Promise<IncomingMessage | undefined> {
     const { server } = this.connection;
     const { method, timeoutMs = DEFAULT_TIMEOUT_MS } = request;
+    const agent = request.isLease ? this.leaseAgent : this.agent;
     const body = request.body === undefined ? undefined : Buffer.from(stringifyJson(request.body));
     return new Promise((resolve, reject) => {
       let incoming: IncomingMessage | undefined;
       const outgoing = this.protocol.request({
-        agent: this.agent,
+        agent,
         ...credentials,
         method,
         host: hostOf(server),
@@ -142,7 +148,7 @@ export class Transport {
         (incoming ?? outgoing).destroy(tooLate);
         reject(tooLate);
         // Whatever silenced this connection has likely silenced the idle ones too.
-        for (const socket of Object.values(this.agent.freeSockets).flat()) socket?.destroy();
+        for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
       }, timeoutMs);
       rejectOnAbort(outgoing, request.signal, (reason) => {
         clearTimeout(deadline);
