@@ -1,8 +1,11 @@
 // Runs seeded workloads under seeded faults. CONTRIBUTING.md says what is checked.
+import { fork } from "node:child_process";
+import { once } from "node:events";
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
+import { sharePorts } from "../support/process.ts";
 import { startStage, Trial, type Verdict } from "./trial.ts";
 
 const { values: flags } = parseArgs({
@@ -35,21 +38,32 @@ function explain(seed: number, { problems, schedule, requests, logs }: Verdict):
 
 const options = { steps: wholeNumber("steps"), binary: flags.keelson && resolve(flags.keelson) };
 const seeds = Array.from({ length: wholeNumber("count") }, (_, index) => wholeNumber("seed") + index);
-const waiting = seeds.values();
-const failed: number[] = [];
+const jobs = Math.min(wholeNumber("jobs"), seeds.length);
 
-async function job(): Promise<void> {
+async function runSeeds(own: readonly number[]): Promise<void> {
   const plane = await startStage();
-  for (const seed of waiting) {
+  for (const seed of own) {
     const startedMs = Date.now();
     const verdict = await new Trial(plane, seed, options).run();
     const outcome = verdict.problems.length > 0 ? `FAILED\n${explain(seed, verdict)}` : "passed";
     console.log(`seed ${seed} (${Math.round((Date.now() - startedMs) / 1000)} s): ${outcome}`);
-    if (verdict.problems.length > 0) failed.push(seed);
+    if (verdict.problems.length === 0) process.send?.("passed");
   }
   await plane.stop();
 }
 
-await Promise.all(Array.from({ length: wholeNumber("jobs") }, job));
-console.log(`${seeds.length - failed.length} of ${seeds.length} seeds passed`);
-process.exitCode = failed.length > 0 ? 1 : 0;
+// Each job is a process, since one that relays for several clusters falls behind and so becomes a fault that never ends.
+if (process.env.FAULTS_JOB === undefined) {
+  let passed = 0;
+  const children = Array.from({ length: jobs }, (_, job) =>
+    fork(import.meta.filename, process.argv.slice(2), { env: { ...process.env, FAULTS_JOB: String(job) } }),
+  );
+  for (const child of children) child.on("message", () => passed++);
+  await Promise.all(children.map((child) => once(child, "close")));
+  console.log(`${passed} of ${seeds.length} seeds passed`);
+  process.exitCode = passed < seeds.length ? 1 : 0;
+} else {
+  const job = Number(process.env.FAULTS_JOB);
+  sharePorts(job, jobs);
+  await runSeeds(seeds.filter((_, index) => index % jobs === job));
+}

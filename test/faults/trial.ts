@@ -61,7 +61,7 @@ export class Trial {
   private readonly network: Network;
   private readonly workload: Workload;
   private kubeconfig = "";
-  private earlierEvents = 0;
+  private auditMark = 0;
 
   constructor(
     private readonly plane: ControlPlane,
@@ -75,7 +75,7 @@ export class Trial {
   async run(): Promise<Verdict> {
     const { plane, workload } = this;
     await this.clear();
-    this.earlierEvents = plane.auditEvents().length;
+    this.auditMark = plane.auditSize;
     const proxy = await startApiProxy(plane, this.network.handle);
     this.kubeconfig = proxy.kubeconfig;
     const problems = await this.play().catch((error: Error) => [error.message]);
@@ -91,7 +91,7 @@ export class Trial {
   }
 
   private auditEvents(): AuditEvent[] {
-    return this.plane.auditEvents().slice(this.earlierEvents);
+    return this.plane.auditEvents(this.auditMark);
   }
 
   private async clear(): Promise<void> {

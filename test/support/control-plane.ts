@@ -127,9 +127,14 @@ export class ControlPlane {
     );
   }
 
+  /** A mark to give `auditEvents` later. */
+  get auditSize(): number {
+    return readFileSync(this.file("audit.log")).lastIndexOf("\n") + 1;
+  }
+
   /** Needs the `audit` option. */
-  auditEvents(): AuditEvent[] {
-    const lines = readFileSync(this.file("audit.log"), "utf8").split("\n").slice(0, -1);
+  auditEvents(fromByte = 0): AuditEvent[] {
+    const lines = readFileSync(this.file("audit.log")).toString("utf8", fromByte).split("\n").slice(0, -1);
     return lines.map((line) => JSON.parse(line) as AuditEvent);
   }
 

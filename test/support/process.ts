@@ -133,12 +133,18 @@ export class Daemon {
 }
 
 const handedOut = new Set<number>();
+let isOwnPort = (_port: number): boolean => true;
+
+/** For one of several processes: no other is then handed a port that this one has yet to bind. */
+export function sharePorts(index: number, count: number): void {
+  isOwnPort = (port) => port % count === index;
+}
 
 /** A free loopback port, below the range that the kernel gives to outgoing connections. */
 export async function freePort(): Promise<number> {
   for (;;) {
     const port = 12_000 + Math.floor(Math.random() * 18_000);
-    if (handedOut.has(port)) continue;
+    if (handedOut.has(port) || !isOwnPort(port)) continue;
     const free = await new Promise<boolean>((resolve) => {
       const server = createServer().on("error", () => resolve(false));
       server.listen(port, "127.0.0.1", () => server.close(() => resolve(true)));
