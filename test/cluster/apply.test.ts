@@ -115,3 +115,30 @@ test("plan says what Enforce would newly deny, unless a mutation in force repair
   await plane.api.create(policyOf("z-defaults", { mutate, exclude: { any: [{ resources: { namespaces: ["b"] } }] } }));
   expect(await planned()).toEqual(["deny b"]);
 });
+
+test("convert --cluster compares on stored objects, and so finds a plural that it guessed wrongly", async () => {
+  expect(await runKeelson(plane, ["convert", fileOf(requiresTeam("Audit")), "--cluster"])).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/and on [1-9]\d* real objects/),
+  });
+
+  const openAPIV3Schema = { type: "object" };
+  const crd = {
+    ...target("apiextensions.k8s.io/v1", "CustomResourceDefinition", "mice.example.com"),
+    spec: {
+      ...{ group: "example.com", scope: "Cluster", names: { kind: "Mouse", plural: "mice" } },
+      versions: [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema } }],
+    },
+  };
+  await plane.api.create(crd);
+  await plane.kubectl(["wait", "--for=condition=Established", "--timeout=60s", "crd/mice.example.com"]);
+  const mouse = fileOf({ ...target("example.com/v1", "Mouse"), metadata: { name: "minnie" } });
+  await expect.poll(() => plane.kubectl(["apply", "-f", mouse]), { timeout: 60_000 }).toMatchObject({ code: 0 });
+  const match = { any: [{ resources: { kinds: ["Mouse"] } }] };
+  const policy = fileOf(policyOf("mice", { match, validate: { pattern: { metadata: { name: "mickey" } } } }));
+  expect(await runKeelson(plane, ["convert", policy, "--cluster"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("r by the original, and none by the conversion, on Mouse minnie"),
+  });
+  expect((await runKeelson(plane, ["convert", policy, "--cluster", "--crd", fileOf(crd)])).code).toBe(0);
+});

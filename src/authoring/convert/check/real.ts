@@ -51,6 +51,8 @@ export async function compareInCluster(pair: Pair, choice: ClusterChoice): Promi
   // Objects are listed for both, so that one which only either of them selects is compared too.
   const set = new PolicySet([...pair.original.policies, ...pair.converted.policies]);
   let count = 0;
+  // An error thrown during the visit would end the whole command.
+  let first: string | undefined;
   await evaluateCluster({ ...surroundingsOf([]), set }, [], choice, async ({ written, evaluator }) => {
     const effectsUnder = async (own: PolicySet): Promise<Record<string, string>> => {
       const outcome = await evaluator.evaluate(written, { set: own });
@@ -62,8 +64,8 @@ export async function compareInCluster(pair: Pair, choice: ClusterChoice): Promi
       );
     };
     const difference = differenceBetween(await effectsUnder(pair.original), await effectsUnder(pair.converted));
-    if (difference) decline(`the conversion differs in ${difference}, on ${written.kind} ${keyOf(written)}`, HINT);
+    if (difference) first ??= `the conversion differs in ${difference}, on ${written.kind} ${keyOf(written)}`;
     count++;
   });
-  return count;
+  return first ? decline(first, HINT) : count;
 }
