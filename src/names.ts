@@ -27,6 +27,10 @@ export const LABELS = {
   scanTrigger: "keelson.dev/scan-trigger",
   /** On the Pods of an image job: its name. */
   imageJob: "keelson.dev/image-job",
+  /** On those of them that only list a node's images. */
+  imageSurvey: "keelson.dev/image-survey",
+  /** On the images role's large ConfigMaps: `history` or `verdicts`. */
+  imageStore: "keelson.dev/image-store",
 } as const;
 
 export const ANNOTATIONS = {
@@ -53,6 +57,8 @@ export const ANNOTATIONS = {
   imageJobTerms: "keelson.dev/terms",
   /** Why a job ended as it did. An ImageJob's status has no field for that. */
   imageJobMessage: "keelson.dev/message",
+  /** On the record of an image job. */
+  imageJobEnd: "keelson.dev/ended-at",
   /** On an admitted object: the outcome for each image that was verified. */
   verifiedImages: "kyverno.io/verify-images",
   /** On the lock of `init`: the revision that it ran for. */

@@ -184,6 +184,12 @@ imagesController:
 runtimeConfig:
   apiVersion: eraser.sh/v1alpha3
   kind: EraserConfig
+  # Keelson adds these, shown at their defaults or with an example. docs/node-images.md describes them.
+  # manager:
+  #   dryRun: false
+  #   minimumImageAge: 0s
+  #   scheduling: { cron: "0 3 * * *", timeZone: Europe/Berlin }
+  #   imageJob: { maxConcurrentNodes: 0, retryDelay: 10m, shareVerdicts: true, historyLimit: 10 }
 
 webhooksCleanup:
   # On uninstall, stops the replicas and removes the webhooks. Policies and CRDs stay.

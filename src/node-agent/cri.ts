@@ -1,18 +1,7 @@
-import { resolve } from "node:path";
-import { Client, credentials, type ServiceError, status } from "@grpc/grpc-js";
-import { fromJSON, type ServiceDefinition } from "@grpc/proto-loader";
-import {
-  booleanAt,
-  isObject,
-  type JsonObject,
-  numberAt,
-  objectAt,
-  objectsAt,
-  stringAt,
-  stringsAt,
-} from "../values/json.ts";
+import { booleanAt, type JsonObject, numberAt, objectAt, objectsAt, stringAt, stringsAt } from "../values/json.ts";
 import { parseJson } from "../values/json-text.ts";
 import { CRI_SCHEMA } from "./cri-schema.ts";
+import { CallFailed, SocketClient } from "./grpc.ts";
 import type { Image } from "./image.ts";
 import type { Usage } from "./plan.ts";
 
@@ -21,13 +10,13 @@ export interface ImageReader {
   /** Nothing for one that is gone. */
   image(id: string): Promise<Image | undefined>;
   usage(): Promise<Usage>;
+  /** The folder that the runtime reports as its image filesystem. */
+  imagesFolder(): Promise<string>;
 }
 
 export interface ContainerRuntime extends ImageReader {
   remove(id: string): Promise<void>;
 }
-
-const CALL_TIMEOUT_MS = 120_000;
 
 /** Runtimes put JSON of their own design in the verbose part of a status. */
 function detail(reply: JsonObject, key: string, ...path: readonly string[]): string[] {
@@ -54,23 +43,14 @@ function imageOf(reply: JsonObject | undefined): Image | undefined {
 
 /** A container runtime behind a CRI v1 socket: containerd, CRI-O or cri-dockerd. */
 export class CriClient implements ContainerRuntime {
-  private readonly client: Client;
-  private readonly methods: ServiceDefinition;
+  private readonly client: SocketClient;
   private readonly sandboxImages = new Map<string, readonly string[]>();
+  /** By container. Its mounts never change. */
+  private readonly volumeImages = new Map<string, readonly string[]>();
   private configured?: readonly string[];
 
-  constructor(private readonly socket: string) {
-    const services = fromJSON(CRI_SCHEMA as Parameters<typeof fromJSON>[0], { longs: Number, defaults: true });
-    this.methods = {
-      ...services["runtime.v1.ImageService"],
-      ...services["runtime.v1.RuntimeService"],
-    } as ServiceDefinition;
-    const options = { "grpc.max_receive_message_length": 64 * 1024 * 1024, "grpc.enable_http_proxy": 0 };
-    this.client = new Client(
-      `unix://${resolve(socket.replace(/^unix:\/\//, ""))}`,
-      credentials.createInsecure(),
-      options,
-    );
+  constructor(socket: string) {
+    this.client = new SocketClient(socket, CRI_SCHEMA);
   }
 
   async images(): Promise<Image[]> {
@@ -89,14 +69,23 @@ export class CriClient implements ContainerRuntime {
         this.sandboxImages.set(id, detail(await this.call("PodSandboxStatus", { id, verbose: true }), "info", "image"));
     }
     // Containers are read last, so that the answer is as fresh as it can be when a removal follows.
-    const containers = objectsAt(await this.call("ListContainers"), "containers").flatMap((container) =>
+    const listed = objectsAt(await this.call("ListContainers"), "containers");
+    const volumes: string[] = [];
+    for (const { id } of listed) volumes.push(...(await this.imagesMountedBy(String(id))));
+    const containers = listed.flatMap((container) =>
       [
         stringAt(container, "image", "image"),
         stringAt(container, "imageRef")?.replace(/^docker(-pullable)?:\/\//, ""),
         stringAt(container, "imageId"),
       ].flatMap((name) => name || []),
     );
-    return { containers, sandboxes: [...this.configured, ...[...this.sandboxImages.values()].flat()] };
+    return { containers, volumes, sandboxes: [...this.configured, ...[...this.sandboxImages.values()].flat()] };
+  }
+
+  async imagesFolder(): Promise<string> {
+    const folder = stringAt(objectsAt(await this.call("ImageFsInfo"), "ofImages")[0], "id", "mountpoint");
+    if (!folder) throw new Error("the runtime names no image filesystem");
+    return folder;
   }
 
   async remove(id: string): Promise<void> {
@@ -107,24 +96,21 @@ export class CriClient implements ContainerRuntime {
     this.client.close();
   }
 
-  /** A sandbox or image that went while it was being asked about gives an empty reply. */
+  /** Only a container's status shows its image volumes. */
+  private async imagesMountedBy(id: string): Promise<readonly string[]> {
+    const known = this.volumeImages.get(id);
+    if (known) return known;
+    const status = objectAt(await this.call("ContainerStatus", { id }), "status");
+    const images = objectsAt(status, "mounts").flatMap((mount) => stringAt(mount, "image", "image") || []);
+    if (status) this.volumeImages.set(id, images);
+    return images;
+  }
+
+  /** A container, sandbox or image that went while it was being asked about gives an empty reply. */
   private call(name: string, request: JsonObject = {}): Promise<JsonObject> {
-    const method = this.methods[name];
-    if (!method) throw new Error(`the CRI schema has no ${name}`);
-    return new Promise((succeed, fail) => {
-      const onReply = (error: ServiceError | null, reply?: object): void => {
-        const isGone = error?.code === status.NOT_FOUND && /Image$|.Status$/.test(name);
-        if (!error || isGone) succeed(isObject(reply) ? reply : {});
-        else fail(new Error(`${name} on ${this.socket} failed: ${error.details}`));
-      };
-      this.client.makeUnaryRequest(
-        method.path,
-        method.requestSerialize,
-        method.responseDeserialize,
-        request,
-        { deadline: Date.now() + CALL_TIMEOUT_MS },
-        onReply,
-      );
+    return this.client.call(name, request).catch((error: unknown) => {
+      if (error instanceof CallFailed && error.isNotFound && /Image$|.Status$/.test(name)) return {};
+      throw error;
     });
   }
 }

@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
-import { messageOf } from "../values/errors.ts";
+import { errorCode, messageOf } from "../values/errors.ts";
 import { field, isArray, type Json, stringAt } from "../values/json.ts";
 import { parseJson } from "../values/json-text.ts";
 import { digestsOf, type Image } from "./image.ts";
@@ -13,6 +13,8 @@ export type ListedImage = {
   readonly image_id: string;
   readonly names: readonly string[];
   readonly digests: readonly string[];
+  /** Why it should go, for the record. Eraser has no such field. */
+  readonly cause?: string;
 };
 
 const LOOK_MS = 100;
@@ -39,6 +41,7 @@ export function parseImageList(text: string): ListedImage[] {
     image_id: stringAt(item, "image_id") || refuseList(),
     names: textsOf(field(item, "names")),
     digests: textsOf(field(item, "digests")),
+    cause: stringAt(item, "cause"),
   }));
 }
 
@@ -81,8 +84,13 @@ export class Handoff {
   /** Lets a custom scanner end. It makes the pipe before it reads its list; Keelson's own does not wait for this. */
   async releaseScanner(): Promise<void> {
     const pipe = join(this.folder, "eraseCompleteScan");
-    // A scanner that made the pipe and left without reading it must not hold up the Pod.
-    if (existsSync(pipe)) await writePipe(pipe, "complete", AbortSignal.timeout(60_000)).catch(() => {});
+    if (!existsSync(pipe)) return;
+    const patience = AbortSignal.timeout(60_000);
+    await writePipe(pipe, "complete", patience).catch((error: unknown) => {
+      // A scanner that made the pipe and left without reading it must not hold up the Pod.
+      if (!patience.aborted && errorCode(error) !== "EPIPE")
+        throw new Error(`cannot tell the scanner to end: ${messageOf(error)}`);
+    });
   }
 
   /** From now on, this container's end is no failure. */

@@ -5,6 +5,7 @@ import { parseImageReference } from "../values/image-reference.ts";
 import { isArray, type Json } from "../values/json.ts";
 import { parseJson, stringifyJson } from "../values/json-text.ts";
 import { checkExclusion, compileExclusions, type Exclusions, parseExclusionList } from "./exclusions.ts";
+import type { LogLevel } from "./protocol.ts";
 
 export interface NodeOptions {
   readonly criSocket: string;
@@ -12,6 +13,11 @@ export interface NodeOptions {
   readonly terminationLog?: string;
   readonly enablePprof?: boolean;
   readonly pprofPort: number;
+  readonly logLevel: LogLevel;
+  /** In milliseconds. */
+  readonly minimumAge?: number;
+  readonly stateFolder?: string;
+  readonly pullSecretsFolder?: string;
   readonly exclude?: readonly string[];
   readonly exclusionsFile?: readonly string[];
   readonly scanDisabled?: boolean;

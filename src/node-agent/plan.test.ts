@@ -22,7 +22,7 @@ const ALIASES = [
   ...nginx.tags,
   ...nginx.digests,
 ];
-const UNUSED = { containers: [], sandboxes: [] };
+const UNUSED = { containers: [], volumes: [], sandboxes: [] };
 const decide = ({ image = nginx, wanted = ["*"], usage = {}, excluded = [] }) =>
   planRemoval([image], wanted, { ...UNUSED, ...usage }, compileExclusions(excluded))[0];
 
@@ -32,6 +32,7 @@ test("an image is removed, and protected, under any of its names", () => {
     const wanted = [asked];
     expect(decide({ wanted }).remove).toBe(true);
     expect(decide({ wanted, usage: { containers: [other] } }).reason).toBe("in use by a container");
+    expect(decide({ wanted, usage: { volumes: [other] } }).reason).toBe("mounted as an image volume");
     expect(decide({ wanted, usage: { sandboxes: [other] } }).reason).toBe("the sandbox image");
     expect(decide({ wanted, excluded: [other] }).reason).toBe(`excluded by ${other}`);
     expect(decide({ wanted, image: { ...nginx, pinned: true } }).reason).toBe("pinned");
@@ -77,7 +78,7 @@ test("an image that comes into use after the plan is made stays, and a failed re
   const runtime = {
     images: async () => images,
     image: async (id) => images.find((image) => image.id === id),
-    usage: async () => ({ containers: [...containers], sandboxes: [] }),
+    usage: async () => ({ containers: [...containers], volumes: [], sandboxes: [] }),
     remove: async (id) => {
       containers.push(hash("b"));
       if (id === hash("a")) throw new Error("busy");
@@ -87,6 +88,7 @@ test("an image that comes into use after the plan is made stays, and a failed re
   for await (const { outcome, reason } of removeImages(runtime, {
     wanted: ["*"],
     exclusions: () => compileExclusions([]),
+    isTooNew: () => false,
     dryRun: false,
   })) {
     outcomes.push(`${outcome}: ${reason}`);

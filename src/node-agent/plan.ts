@@ -5,6 +5,8 @@ import { aliasesOf, canonicalName, type Image } from "./image.ts";
 export interface Usage {
   /** By containers in any state: one that has exited may be restarted. */
   readonly containers: readonly string[];
+  /** By those containers, as image volumes. */
+  readonly volumes: readonly string[];
   /** The runtime's sandbox image, and those of its running sandboxes. */
   readonly sandboxes: readonly string[];
 }
@@ -18,10 +20,12 @@ export interface Decision {
 /** Says why an image must stay whatever is asked, if it must. */
 export function compileProtection(usage: Usage, exclusions: Exclusions): (image: Image) => string | undefined {
   const containers = new Set(usage.containers.map(canonicalName));
+  const volumes = new Set(usage.volumes.map(canonicalName));
   const sandboxes = new Set(usage.sandboxes.map(canonicalName));
   return (image) => {
     const aliases = aliasesOf(image);
     if (aliases.some((name) => containers.has(name))) return "in use by a container";
+    if (aliases.some((name) => volumes.has(name))) return "mounted as an image volume";
     if (aliases.some((name) => sandboxes.has(name))) return "the sandbox image";
     // Not every runtime tells which its sandbox image is, and without it no Pod can start.
     if (aliases.some((name) => /\/(?:[\w.-]+-)?pause(?:-\w+)?[:@]/.test(name))) return "may be a sandbox image";

@@ -3,9 +3,11 @@ import { EXIT_BAD_INPUT, EXIT_FINDINGS, UsageError } from "../support/exit.ts";
 import { messageOf } from "../values/errors.ts";
 import { CriClient } from "./cri.ts";
 import { Handoff } from "./handoff.ts";
+import { createLog } from "./log.ts";
+import { ASSIGNMENT_VARIABLE, DETAILS_PREFIX, formatOutcome, packDetails, parseAssignment } from "./messages.ts";
 import type { NodeOptions } from "./options.ts";
-import { EXIT_PEER_DIED, type NodeStage, type StageSummary } from "./protocol.ts";
-import { collect, remove, scan } from "./stages.ts";
+import { EXIT_PEER_DIED, type NodeStage } from "./protocol.ts";
+import { collect, remove, type StageOutcome, scan } from "./stages.ts";
 
 function joinPod(stage: NodeStage, options: NodeOptions): Handoff | undefined {
   const { images, imagesFile, fromPipe, sharedFolder } = options;
@@ -22,9 +24,16 @@ function perform(
   runtime: CriClient,
   handoff: Handoff | undefined,
   options: NodeOptions,
-): Promise<StageSummary> {
-  if (stage === "remover" || !handoff) return remove(runtime, handoff, options);
-  return (stage === "collector" ? collect : scan)(runtime, handoff, options);
+): Promise<StageOutcome> {
+  const assignment = parseAssignment(process.env[ASSIGNMENT_VARIABLE]);
+  const work = { options, assignment, log: createLog(options.logLevel) };
+  if (stage === "remover" || !handoff) return remove(runtime, handoff, work);
+  return (stage === "collector" ? collect : scan)(runtime, handoff, work);
+}
+
+/** Resolves once it is written, since the process may end at once. */
+function print(line: string | undefined): Promise<unknown> {
+  return new Promise((resolve) => (line ? process.stdout.write(`${line}\n`, resolve) : resolve(undefined)));
 }
 
 /** Runs one of a node's containers, and leaves its outcome where the controller can read it. */
@@ -39,8 +48,17 @@ export async function runStage(stage: NodeStage, options: NodeOptions): Promise<
   }
   const runtime = new CriClient(options.criSocket);
   try {
-    const summary = await perform(stage, runtime, handoff, options);
-    if (terminationLog) writeFileSync(terminationLog, JSON.stringify(summary));
+    const { summary, details, failure } = await perform(stage, runtime, handoff, options);
+    if (failure) {
+      // A failure's message is its cause alone.
+      if (terminationLog && details) await print(`${DETAILS_PREFIX}${packDetails(details)}`);
+      throw new Error(failure);
+    }
+    if (terminationLog) {
+      const { message, line } = formatOutcome(summary, details);
+      await print(line);
+      writeFileSync(terminationLog, message);
+    }
     handoff?.finish();
   } catch (error) {
     const peerDied = handoff?.signal.aborted;

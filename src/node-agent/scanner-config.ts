@@ -5,6 +5,7 @@ import { Settings } from "./settings.ts";
 export interface ScannerConfig {
   readonly cacheDir: string;
   readonly dbRepo: string;
+  readonly javaDbRepo: string;
   readonly deleteFailedImages: boolean;
   readonly deleteEOLImages: boolean;
   readonly ignoreUnfixed: boolean;
@@ -31,7 +32,7 @@ const STATUSES = [
 /** Throws an Error that names the field at fault. */
 export function parseScannerConfig(text: string): ScannerConfig {
   const root = new Settings(parseYaml(text)).only(
-    "runtime cacheDir dbRepo deleteFailedImages deleteEOLImages vulnerabilities timeout",
+    "runtime cacheDir dbRepo javaDbRepo deleteFailedImages deleteEOLImages vulnerabilities timeout",
   );
   const found = root.section("vulnerabilities").only("ignoreUnfixed types securityChecks severities ignoredStatuses");
   const timeout = root.section("timeout").only("total perImage");
@@ -40,6 +41,7 @@ export function parseScannerConfig(text: string): ScannerConfig {
   return {
     cacheDir,
     dbRepo: root.text("dbRepo"),
+    javaDbRepo: root.text("javaDbRepo"),
     // Eraser's default is true, by which a scan that fails for any reason removes the image.
     deleteFailedImages: root.flag("deleteFailedImages", false),
     deleteEOLImages: root.flag("deleteEOLImages", true),

@@ -36,6 +36,12 @@ export class Settings {
     );
   }
 
+  wholeNumber(path: string, fallback: number, most: number): number {
+    return this.read(path, fallback, `a whole number from 0 to ${most}`, (value) =>
+      typeof value === "number" && Number.isInteger(value) && value >= 0 && value <= most ? value : undefined,
+    );
+  }
+
   durationMs(path: string, fallbackMs: number, leastMs = 0): number {
     return this.read(
       path,

@@ -55,6 +55,9 @@ describe.skipIf(!existsSync(reference))("against the upstream CRDs in the corpus
     : [];
   test.each(files)("%s has the same fields, defaults, names and columns", (file) => {
     const upstream = load(readFileSync(join(reference, file), "utf8"));
-    expect(comparable(ours.get(upstream.metadata.name).spec)).toEqual(comparable(upstream.spec));
+    const spec = structuredClone(ours.get(upstream.metadata.name).spec);
+    // Eraser's ImageJob has no columns, and Keelson adds some.
+    if (spec.names.kind === "ImageJob") for (const version of spec.versions) delete version.additionalPrinterColumns;
+    expect(comparable(spec)).toEqual(comparable(upstream.spec));
   });
 });

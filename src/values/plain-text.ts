@@ -16,3 +16,9 @@ function asEscape(character: string): string {
 export function escapeControls(text: string): string {
   return text.replace(/(?![\t\n\r])[\p{Cc}\p{Bidi_Control}]/gu, asEscape);
 }
+
+/** In powers of 1,000, as container tools show sizes. */
+export function formatBytes(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 4);
+  return power === 0 ? `${bytes} B` : `${(bytes / 1000 ** power).toFixed(1)} ${" kMGT"[power]}B`;
+}

@@ -50,7 +50,7 @@ const eraserRelease = [
     ...target("v1", "ConfigMap", "eraser-manager-config"),
     data: {
       "controller_manager_config.yaml":
-        "apiVersion: eraser.sh/v1alpha3\nkind: EraserConfig\nmanager: {pullSecrets: [scanner]}",
+        "apiVersion: eraser.sh/v1alpha1\nkind: EraserConfig\nmanager: {pullSecrets: [scanner]}\ncomponents: {eraser: {}}",
     },
   },
 ];
@@ -254,7 +254,12 @@ test("the values that it writes render, and what the old namespaces hold is carr
       webhooks: JSON.parse(kyvernoRelease[1].data.webhooks),
     },
     deploy: { priorityClassName: "low" },
-    runtimeConfig: { apiVersion: "eraser.sh/v1alpha3", kind: "EraserConfig", manager: { pullSecrets: ["scanner"] } },
+    runtimeConfig: {
+      apiVersion: "eraser.sh/v1alpha1",
+      kind: "EraserConfig",
+      manager: { pullSecrets: ["scanner"] },
+      components: { eraser: {} },
+    },
     imagesController: { enabled: true, extraArgs: { eraserNamespace: "cleaning" } },
   });
   expect(await helm(plane, "template", "keelson", CHART, "-n", "guard", `--values=${file}`)).toContain(

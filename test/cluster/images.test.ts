@@ -52,10 +52,16 @@ async function serve(...args) {
     env: command.env,
   });
 }
-const configure = (config) =>
+/** Verdicts are not shared, since that calls the database's registry. */
+const configure = ({ manager = {}, ...rest }) =>
   plane.api.apply({
     ...inKeelson("ConfigMap", "eraser-manager-config"),
-    data: { "controller_manager_config.yaml": JSON.stringify(config) },
+    data: {
+      "controller_manager_config.yaml": JSON.stringify({
+        ...rest,
+        manager: { ...manager, imageJob: { shareVerdicts: false, ...manager.imageJob } },
+      }),
+    },
   });
 const exclude = (list) =>
   plane.api.apply({

@@ -16,7 +16,7 @@ import { delimiter, dirname, join } from "node:path";
 import { program } from "../support/programs.ts";
 
 const PROGRAMS =
-  "ip containerd ctr runc busybox trivy kubelet kube-apiserver kube-scheduler etcd kubectl helm openssl bridge-cni".split(
+  "ip containerd ctr runc busybox trivy kubelet kube-apiserver kube-scheduler etcd kubectl helm openssl bridge-cni docker-registry".split(
     " ",
   );
 const CGROUPS = "/sys/fs/cgroup";
@@ -68,6 +68,8 @@ if (process.getuid?.() !== 0) {
   process.exit(2);
 }
 const folders = PROGRAMS.map((name) => dirname(program(name)));
+// Not on PATH, since its folder has a runc of its own.
+for (const name of ["podman", "netavark"]) program(name);
 const scratch = mkdtempSync(join(tmpdir(), "keelson-node-"));
 for (const [name, value] of Object.entries(KERNEL_SETTINGS))
   writeFileSync(join(scratch, name.replace(/.*\//, "")), `${value}\n`);

@@ -2,7 +2,7 @@
 import { PROGRAMS, program } from "./programs.ts";
 import { buildRelease, hasRelease } from "./released.ts";
 
-const FOR_RELEASES = ["actionlint", "buildah", "syft", "netavark"];
+const FOR_RELEASES = ["actionlint", "buildah", "syft"];
 
 for (const name of PROGRAMS) if (!FOR_RELEASES.includes(name)) program(name);
 if (await hasRelease()) await buildRelease();

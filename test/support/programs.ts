@@ -27,6 +27,7 @@ const CONDA_PACKAGES: Readonly<Record<string, readonly string[]>> = {
   vault: ["vault"],
   actionlint: ["actionlint"],
   buildah: ["buildah"],
+  podman: ["podman"],
   syft: ["syft"],
 };
 
@@ -40,7 +41,7 @@ const DEBIAN_PACKAGES: Readonly<Record<string, string>> = {
   busybox: "busybox-static",
   "docker-registry": "docker-registry",
   chromium: "chromium",
-  // conda-forge's buildah needs it, and comes without.
+  // conda-forge's buildah and podman need it, and come without.
   netavark: "netavark",
   tinyproxy: "tinyproxy-bin",
 };

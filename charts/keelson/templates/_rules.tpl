@@ -189,5 +189,21 @@ deletingpolicies, generatingpolicies, imagevalidatingpolicies, mutatingpolicies,
 - apiGroups: [""]
   resources: [pods, podtemplates, configmaps]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+# For a node's list of images that is too long for its Pod's status.
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+{{- $root := first . }}
+{{- $secrets := ((($root.Values.runtimeConfig | default dict).manager | default dict).pullSecrets) | default list }}
+{{- range include "keelson.pullSecrets" (list $root (include "keelson.roles" $root | fromJson).images) | fromJsonArray }}
+{{- $secrets = append $secrets .name }}
+{{- end }}
+{{- with $secrets }}
+# The node Pods' pull Secrets, for looking up a private vulnerability database.
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: {{ uniq . | toJson }}
+  verbs: [get]
+{{- end }}
 {{- end }}
 {{- end -}}

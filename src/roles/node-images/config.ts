@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { ERASER } from "../../names.ts";
-import type { NodeStage } from "../../node-agent/protocol.ts";
+import { LOG_LEVELS, type LogLevel, type NodeStage } from "../../node-agent/protocol.ts";
 import { parseScannerConfig } from "../../node-agent/scanner-config.ts";
 import { Settings } from "../../node-agent/settings.ts";
 import { messageOf } from "../../values/errors.ts";
@@ -8,6 +8,7 @@ import { parseImageReference } from "../../values/image-reference.ts";
 import { type JsonObject, stringAt } from "../../values/json.ts";
 import { compileLabelSelector, parseLabelSelector } from "../../values/label-selector.ts";
 import { parseQuantity, quantityToNumber } from "../../values/quantity.ts";
+import { parseSchedule, type Schedule } from "../../values/schedule.ts";
 import { parseYaml } from "../../values/yaml.ts";
 
 export interface ScannerSettings {
@@ -17,20 +18,28 @@ export interface ScannerSettings {
   readonly config: string;
   readonly cacheDir: string;
   readonly volumes: readonly JsonObject[];
+  /** Not for a custom scanner, nor where each node has a database of its own. */
+  readonly sharesVerdicts: boolean;
 }
 
 /** An EraserConfig, with its defaults filled in. */
 export interface ImagesConfig {
-  readonly runtime: { readonly name: string; readonly socket: string };
+  readonly runtime: { readonly name: string; readonly socket: string; readonly storage: string };
+  readonly logLevel: LogLevel;
   readonly otlpEndpoint: string;
   /** Absent when the collector is disabled. */
-  readonly schedule?: { readonly intervalMs: number; readonly beginImmediately: boolean };
+  readonly schedule?: { readonly intervalMs: number; readonly cron?: Schedule; readonly beginImmediately: boolean };
   readonly profilePort?: number;
   readonly successRatio: number;
   readonly nodeDeadlineMs: { readonly scanning: number; readonly other: number };
   readonly delayOnSuccessMs: number;
   readonly delayOnFailureMs: number;
   readonly dryRun: boolean;
+  /** Each of these three is off at 0. */
+  readonly maxConcurrentNodes: number;
+  readonly retryDelayMs: number;
+  readonly minimumAgeMs: number;
+  readonly historyLimit: number;
   readonly pullSecrets: readonly string[];
   readonly priorityClassName: string;
   readonly podLabels: JsonObject;
@@ -40,6 +49,8 @@ export interface ImagesConfig {
   /** What Keelson put in place of something that it cannot use. */
   readonly warnings: readonly string[];
 }
+
+export const DEFAULT_HISTORY_LIMIT = 10;
 
 const HOUR_MS = 3_600_000;
 const SOCKETS = {
@@ -95,7 +106,14 @@ function readCustomImage(scanner: Settings): string | undefined {
   return parseImageReference(image) ? image : scanner.refuse("image", `"${image}" is not an image reference`);
 }
 
-function readScanner(scanner: Settings): ScannerSettings & { readonly totalMs: number } {
+/** Whether a host volume is mounted at or above a path. */
+export function isUnderVolume(path: string, volumes: readonly JsonObject[]): boolean {
+  return volumes.some((volume) =>
+    `${path}/`.startsWith(stringAt(volume, "hostPath", "path")?.replace(/\/?$/, "/") ?? ""),
+  );
+}
+
+function readScanner(scanner: Settings, mayShare: boolean): ScannerSettings & { readonly totalMs: number } {
   const customImage = readCustomImage(scanner);
   // A custom scanner reads its own settings, which may have any shape.
   const config = customImage ? "" : scanner.text("config");
@@ -105,7 +123,8 @@ function readScanner(scanner: Settings): ScannerSettings & { readonly totalMs: n
   }
   try {
     const { cacheDir, totalMs } = parseScannerConfig(config);
-    return { customImage, config, volumes, cacheDir: posix.resolve(cacheDir), totalMs };
+    const sharesVerdicts = mayShare && !customImage && !isUnderVolume(posix.resolve(cacheDir, "db"), volumes);
+    return { customImage, config, volumes, cacheDir: posix.resolve(cacheDir), totalMs, sharesVerdicts };
   } catch (error) {
     return scanner.refuse("config", messageOf(error));
   }
@@ -128,10 +147,37 @@ function readRuntime(manager: Settings): ImagesConfig["runtime"] {
   const written = manager.at("runtime");
   const runtime = (
     typeof written === "string" ? new Settings({ name: written }, "manager.runtime.") : manager.section("runtime")
-  ).only("name address");
+  ).only("name address storage");
   const name = runtime.choice("name", ["containerd", "crio", "dockershim"]);
   const socket = runtime.text("address").replace(/^unix:\/\//, "") || SOCKETS[name];
-  return socket.startsWith("/") ? { name, socket } : runtime.refuse("address", "expected unix:///path/to/socket");
+  const storage = runtime.text("storage") || "/var/lib/containers/storage";
+  if (!storage.startsWith("/")) runtime.refuse("storage", "expected an absolute path");
+  if (!socket.startsWith("/")) runtime.refuse("address", "expected unix:///path/to/socket");
+  return { name, socket, storage };
+}
+
+function readCron(scheduling: Settings): Schedule | undefined {
+  const [text, zone] = [scheduling.text("cron").trim(), scheduling.text("timeZone").trim()];
+  if (!text) return zone ? scheduling.refuse("timeZone", "it needs a cron schedule") : undefined;
+  if (text.includes("@every")) scheduling.refuse("cron", "for an interval, use repeatInterval");
+  if (zone && text.includes("TZ=")) scheduling.refuse("timeZone", "the cron schedule already names a time zone");
+  const parse = (key: string, written: string): Schedule => {
+    try {
+      return parseSchedule(written);
+    } catch (error) {
+      return scheduling.refuse(key, messageOf(error));
+    }
+  };
+  if (parse("cron", text).next(Date.now()) === undefined) scheduling.refuse("cron", "that date never comes");
+  return parse("timeZone", zone ? `CRON_TZ=${zone} ${text}` : text);
+}
+
+/** Eraser takes zap's levels. Any other word was once passed over, so it is no reason to refuse the whole. */
+function readLogLevel(manager: Settings, warnings: string[]): LogLevel {
+  const written = String(manager.at("logLevel") || "info").toLowerCase();
+  const level = LOG_LEVELS.find((each) => each === written.replace(/^(?:d?panic|fatal)$/, "error").replace(/ing$/, ""));
+  if (!level) warnings.push(`manager.logLevel is none of ${LOG_LEVELS.join(", ")}, so info is used`);
+  return level ?? "info";
 }
 
 /** Throws an Error that names the field at fault. */
@@ -140,22 +186,30 @@ export function parseImagesConfig(text: string): ImagesConfig {
     "apiVersion kind metadata manager components health metrics webhook leaderElection",
   );
   root.choice("kind", ["EraserConfig"]);
-  root.choice("apiVersion", ["eraser.sh/v1alpha3", "eraser.sh/v1alpha2"]);
+  const version = root.choice("apiVersion", ["eraser.sh/v1alpha3", "eraser.sh/v1alpha2", "eraser.sh/v1alpha1"]);
   const manager = root.section("manager");
   manager.only(
-    "runtime otlpEndpoint logLevel scheduling profile imageJob pullSecrets priorityClassName additionalPodLabels nodeFilter dryRun extraScannerVolumes extraScannerVolumeMounts",
+    "runtime otlpEndpoint logLevel scheduling profile imageJob pullSecrets priorityClassName additionalPodLabels nodeFilter dryRun minimumImageAge extraScannerVolumes extraScannerVolumeMounts",
   );
   // Eraser's documentation shows these two, empty.
   for (const key of ["extraScannerVolumes", "extraScannerVolumeMounts"]) {
     if (manager.objects(key).length > 0) manager.refuse(key, "use components.scanner.volumes");
   }
-  const scheduling = manager.section("scheduling").only("repeatInterval beginImmediately");
-  const job = manager.section("imageJob").only("successRatio cleanup nodeDeadline");
+  const scheduling = manager.section("scheduling").only("repeatInterval beginImmediately cron timeZone");
+  const job = manager
+    .section("imageJob")
+    .only("successRatio cleanup nodeDeadline maxConcurrentNodes retryDelay shareVerdicts historyLimit");
   const cleanup = job.section("cleanup").only("delayOnSuccess delayOnFailure");
-  const components = root.section("components").only("collector scanner remover");
+  // In v1alpha1 the remover was called the eraser.
+  const components = root
+    .section("components")
+    .only(`collector scanner remover${version === "eraser.sh/v1alpha1" ? " eraser" : ""}`);
   const component = (stage: NodeStage): Settings =>
-    components.section(stage).only("enabled image request limit config volumes windows");
-  const scanner = component("scanner").flag("enabled", true) ? readScanner(component("scanner")) : undefined;
+    components
+      .section(stage === "remover" && components.at("eraser") ? "eraser" : stage)
+      .only("enabled image request limit config volumes windows");
+  const mayShare = job.flag("shareVerdicts", true);
+  const scanner = component("scanner").flag("enabled", true) ? readScanner(component("scanner"), mayShare) : undefined;
 
   const warnings: string[] = [];
   const resourcesOf = (stage: NodeStage): JsonObject => {
@@ -165,12 +219,16 @@ export function parseImagesConfig(text: string): ImagesConfig {
       warnings.push(`the ${stage} runs Keelson's image in place of ${repo}`);
     return readResources(component(stage), stage, isOurs, warnings);
   };
+  const cron = readCron(scheduling);
   const schedule = {
+    cron,
     intervalMs: scheduling.durationMs("repeatInterval", 24 * HOUR_MS, 1000),
-    beginImmediately: scheduling.flag("beginImmediately", true),
+    // Whoever names the hour wants no run at another.
+    beginImmediately: scheduling.flag("beginImmediately", !cron),
   };
   return {
     runtime: readRuntime(manager),
+    logLevel: readLogLevel(manager, warnings),
     otlpEndpoint: manager.text("otlpEndpoint"),
     schedule: component("collector").flag("enabled", true) ? schedule : undefined,
     profilePort: manager.flag("profile.enabled", false) ? manager.number("profile.port", 6060, 1, 65_533) : undefined,
@@ -182,6 +240,10 @@ export function parseImagesConfig(text: string): ImagesConfig {
     delayOnSuccessMs: cleanup.durationMs("delayOnSuccess", 0),
     delayOnFailureMs: cleanup.durationMs("delayOnFailure", 24 * HOUR_MS),
     dryRun: manager.flag("dryRun", false),
+    maxConcurrentNodes: job.wholeNumber("maxConcurrentNodes", 0, 1_000_000),
+    retryDelayMs: job.durationMs("retryDelay", HOUR_MS / 6),
+    minimumAgeMs: manager.durationMs("minimumImageAge", 0),
+    historyLimit: job.wholeNumber("historyLimit", DEFAULT_HISTORY_LIMIT, 100),
     pullSecrets: manager.texts("pullSecrets"),
     priorityClassName: manager.text("priorityClassName"),
     podLabels: manager.textMap("additionalPodLabels"),

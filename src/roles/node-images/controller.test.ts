@@ -1,12 +1,19 @@
 import { describe, expect } from "vitest";
 import { configMap } from "../../../test/support/admission.ts";
+import { mockServer } from "../../../test/support/mock-server.ts";
 import { eventually, startApi, rolesTest as test } from "../../../test/support/roles.ts";
+import { listRuns, readRun } from "../../cluster/image-history.ts";
+import { formatOutcome, parseAssignment } from "../../node-agent/messages.ts";
 
 const images = { roles: ["images"], image: "keelson:test" };
 const node = (name, labels = {}) => ({ apiVersion: "v1", kind: "Node", metadata: { name, labels } });
+/** Sharing is off unless asked for, since it calls the database's registry. */
 const config = (manager = {}, components = {}) =>
   configMap("eraser-manager-config", "keelson", {
-    "controller_manager_config.yaml": JSON.stringify({ manager, components }),
+    "controller_manager_config.yaml": JSON.stringify({
+      manager: { ...manager, imageJob: { shareVerdicts: false, ...manager.imageJob } },
+      components,
+    }),
   });
 const keepJobs = { imageJob: { cleanup: { delayOnSuccess: "1h" } } };
 const imageList = (names, name = "imagelist") => ({
@@ -148,6 +155,112 @@ describe.concurrent("the collector", () => {
     const roles = await start(images, api);
     await podsOn(roles, "a");
     expect(roles.logged("cannot create a node's Pod")).toMatchObject([{ node: "a", error: "Refused" }]);
+  });
+});
+
+const recordsOf = async ({ installation: { client, names } }) =>
+  Promise.all((await listRuns(client, names)).map((name) => readRun(client, names, name)));
+const pendingOn = ({ api }, ...nodes) =>
+  eventually(() => {
+    const pods = api.list("Pod").filter(({ status }) => !status?.phase);
+    expect(pods.map(({ spec }) => spec.nodeName).sort()).toEqual(nodes);
+    return pods.sort((a, b) => a.spec.nodeName.localeCompare(b.spec.nodeName));
+  });
+
+describe.concurrent("the pace", () => {
+  test("a full node is skipped, is tried again alone, and then counts in its ImageList's status", async ({ start }) => {
+    const roles = await start(images, [
+      node("a"),
+      node("full"),
+      imageList(["app:1"]),
+      config({ imageJob: { retryDelay: "1ms" } }, { collector: { enabled: false } }),
+    ]);
+    const [a, full] = await podsOn(roles, "a", "full");
+    succeed(roles, a);
+    roles.api.patch(full, { status: { phase: "Failed", reason: "OutOfcpu", message: "no cpu" } });
+    succeed(roles, (await pendingOn(roles, "full"))[0]);
+    await eventually(() =>
+      expect(roles.stored(imageList([])).status).toMatchObject({ success: 2, failed: 0, skipped: 0 }),
+    );
+    expect((await recordsOf(roles)).map(({ startedBy, phase, message }) => [startedBy, phase, message])).toEqual([
+      ["the ImageList, retry 1", "Completed", "1 succeeded, 0 failed, 0 skipped"],
+      ["the ImageList", "Completed", "1 succeeded, 0 failed, 1 skipped; full: skipped for lack of room: no cpu"],
+    ]);
+  });
+
+  test("nodes take turns under a limit, and one whose ended Pod is collected still counts", async ({ start }) => {
+    const manager = { imageJob: { ...keepJobs.imageJob, maxConcurrentNodes: 1 }, logLevel: "debug" };
+    const roles = await start(images, [node("a"), node("b"), config(manager)]);
+    const [a] = await pendingOn(roles, "a");
+    succeed(roles, a);
+    const [b] = await pendingOn(roles, "b");
+    roles.api.remove(a);
+    succeed(roles, b);
+    expect(await outcome(roles)).toBe("Completed: 2 succeeded, 0 failed, 0 skipped");
+    expect(roles.logged("created a node's Pod")).toHaveLength(2);
+  });
+});
+
+describe("shared verdicts", () => {
+  const sharing = (host, more = "") =>
+    config(
+      { imageJob: { shareVerdicts: true, historyLimit: 2 } },
+      { scanner: { config: `dbRepo: ${host}/db\n${more}` } },
+    );
+  const assignmentOf = ({ spec }) =>
+    parseAssignment(spec.containers.flatMap(({ env }) => env).find(({ name }) => name === "KEELSON_ASSIGNMENT").value);
+  const tell = ({ api }, pod, details) =>
+    api.patch(pod, {
+      status: { phase: "Succeeded", containerStatuses: [ended("any", 0, formatOutcome({}, details).message)] },
+    });
+
+  test("outlast a restart, are not one node's to give, and end with the database or the settings", async ({
+    start,
+  }) => {
+    let version = 1;
+    const registry = await mockServer((_, response) => response.end(JSON.stringify({ version })));
+    const api = await startApi([node("a"), node("b"), node("c"), sharing(registry.host)]);
+    /** Runs a job under a new controller. Gives what each node's second Pod was told. */
+    const run = async (holdings, second, verdicts = {}) => {
+      const roles = await start(images, api);
+      for (const pod of await pendingOn(roles, "a", "b", "c")) {
+        expect([assignmentOf(pod).isSurvey, pod.spec.containers[0].args]).toEqual([
+          true,
+          expect.arrayContaining(["--dry-run"]),
+        ]);
+        tell(roles, pod, { candidates: holdings[pod.spec.nodeName] ?? [] });
+      }
+      const pods = await pendingOn(roles, ...second);
+      for (const pod of pods)
+        tell(roles, pod, { verdicts: new Map(Object.entries(verdicts[pod.spec.nodeName] ?? {})) });
+      await eventually(() => expect(roles.logged("an image job ended")).toMatchObject([{ phase: "Completed" }]));
+      await cleared(roles);
+      await roles.stop();
+      api.remove(api.find("ConfigMap", "keelson-images-state", "keelson"));
+      return pods.map(assignmentOf).map((told) => [Object.fromEntries(told.verdicts), told.mayScan]);
+    };
+    await run({ a: ["bad", "good", "own"], b: ["bad", "good"] }, ["a", "b"], {
+      a: { bad: "CVE", good: "", own: "a lie", unheld: "a lie" },
+      b: { bad: "CVE", good: "", unheld: "a lie" },
+    });
+    expect(await run({ a: ["good"], b: ["bad", "good"], c: ["own", "unheld"] }, ["b", "c"])).toEqual([
+      [{ bad: "CVE", good: "" }, false],
+      [{}, true],
+    ]);
+    api.put(sharing(registry.host, "deleteEOLImages: false"));
+    expect(await run({ a: ["good"] }, ["a"], { a: { good: "" } })).toEqual([[{}, true]]);
+    version = 2;
+    expect(await run({ a: ["good"] }, ["a"])).toEqual([[{}, true]]);
+    expect(api.list("ConfigMap").filter(({ metadata }) => metadata.name.includes("history"))).toHaveLength(2);
+  });
+
+  test("are given up, with a warning, where the database's digest cannot be learned", async ({ start }) => {
+    const registry = await mockServer((_, response) => response.writeHead(404).end());
+    const roles = await start(images, [node("a"), sharing(registry.host)]);
+    expect((await podsOn(roles, "a"))[0].spec.containers).toHaveLength(3);
+    await eventually(() =>
+      expect(roles.events().join()).toMatch(/Degraded.*each node scans for itself.*MANIFEST_UNKNOWN/),
+    );
   });
 });
 

@@ -1,26 +1,28 @@
 import type { Server } from "node:http";
+import { writeRun } from "../../cluster/image-history.ts";
 import { endedNow, type LastRun } from "../../cluster/last-run.ts";
 import type { Informer } from "../../kube/informer.ts";
 import { CONFIG_MAPS, NODES, PODS } from "../../kube/resources.ts";
 import type { WorkQueue } from "../../kube/work-queue.ts";
-import { ERASER } from "../../names.ts";
+import { ERASER, LABELS } from "../../names.ts";
 import { serveProfiles } from "../../node-agent/profiler.ts";
 import { messageOf } from "../../values/errors.ts";
-import { type JsonObject, jsonEquals, objectAt, stringAt } from "../../values/json.ts";
+import { type JsonObject, objectAt, stringAt } from "../../values/json.ts";
 import { formatTime, labelOf, nameOf, specVersionOf, uidOf } from "../../values/objects.ts";
-import type { ImagesConfig } from "./config.ts";
+import { DEFAULT_HISTORY_LIMIT, type ImagesConfig } from "./config.ts";
+import { type DatabaseSettings, findSharing } from "./database.ts";
 import type { NodeImagesDeps } from "./deps.ts";
 import { assertCarriedOver, ConfigSource, exclusionsIn, InputError, imagesIn } from "./inputs.ts";
 import { createJob, deleteJob, endJob, phaseOf, termsOf } from "./jobs.ts";
 import { JobMetrics } from "./metrics.ts";
-import { IMAGE_JOBS, IMAGE_LISTS, jobSelector, stateName } from "./names.ts";
+import { IMAGE_JOBS, IMAGE_LISTS, jobSelector } from "./names.ts";
+import { networkOf } from "./network.ts";
 import { nodeRunOf } from "./node-run.ts";
-import { planNext, type ScheduleState, type Terms } from "./plan.ts";
-import { Supervisor } from "./supervisor.ts";
+import { planNext, planRetry, type ScheduleState, type Sharing, type Terms, totalsOf } from "./plan.ts";
+import { changeState, stateIn } from "./state.ts";
+import { type Standing, Supervisor } from "./supervisor.ts";
 
-export interface ImagesSettings {
-  readonly image: string;
-  readonly pullSecrets: readonly string[];
+export interface ImagesSettings extends DatabaseSettings {
   readonly imagePodsPerSecond: number;
   readonly eraserNamespace: string;
 }
@@ -47,6 +49,8 @@ function labelsOnly(object: JsonObject): JsonObject {
 /** Starts image jobs on schedule or for the ImageList, one at a time, and clears them away. For the leader. */
 export class ImagesController {
   lastRun?: LastRun;
+  private readonly deps: NodeImagesDeps;
+  private readonly usualLevel: string;
   private readonly queue: WorkQueue;
   private readonly pods: Informer;
   private readonly nodes: Informer;
@@ -57,10 +61,13 @@ export class ImagesController {
   private readonly reported = new Set<string>();
 
   constructor(
-    private readonly deps: NodeImagesDeps,
+    shared: NodeImagesDeps,
     private readonly settings: ImagesSettings,
     private readonly signal: AbortSignal,
   ) {
+    // The configuration's `logLevel` is for this role alone.
+    const deps = { ...shared, log: shared.log.child({}) };
+    [this.deps, this.usualLevel] = [deps, shared.log.level];
     const { namespace } = deps.names;
     this.queue = deps.queue("images", { work: () => this.reconcile(), firstRetryMs: 500 });
     this.configs = new ConfigSource(deps.log, (error) => this.report(error));
@@ -92,7 +99,7 @@ export class ImagesController {
   private async reconcile(): Promise<void> {
     const { client, names } = this.deps;
     const [configMaps, jobs, imageLists] = await Promise.all([
-      client.list(CONFIG_MAPS, { namespace: names.namespace }),
+      client.list(CONFIG_MAPS, { namespace: names.namespace, labelSelector: `!${LABELS.imageStore}` }),
       client.list(IMAGE_JOBS, { labelSelector: jobSelector(names) }),
       client.list(IMAGE_LISTS),
     ]);
@@ -100,8 +107,10 @@ export class ImagesController {
       configMaps,
       config: this.configs.read(configMaps),
       imageList: imageLists.find((list) => nameOf(list) === ERASER.imageList),
-      state: this.stateIn(configMaps),
+      state: stateIn(this.deps, configMaps),
     };
+    const { logLevel = "info" } = snapshot.config ?? {};
+    this.deps.log.level = logLevel === "info" ? this.usualLevel : logLevel;
     this.profile(snapshot.config?.profilePort);
     const misnamed = imageLists.find((list) => list !== snapshot.imageList);
     let waitMs = LONGEST_WAIT_MS;
@@ -141,31 +150,67 @@ export class ImagesController {
   private async supervise(job: JsonObject, terms: Terms, snapshot: Snapshot): Promise<number> {
     const { deps, pods, nodes, settings } = this;
     const startedMs = Date.parse(stringAt(job, "metadata", "creationTimestamp") ?? "");
-    if (labelOf(job, ERASER.ownerLabel) === "collector")
-      await this.remember(snapshot, { since: startedMs, hasCollected: true });
+    const retryKey = terms.imageList ? "imageListRetry" : "collectorRetry";
+    // The API server's clock may be behind ours, and a cron schedule's time must not come twice.
+    const since = Math.max(startedMs, terms.dueMs ?? 0);
+    const isScheduled = labelOf(job, ERASER.ownerLabel) === "collector" && !terms.retry;
+    await this.remember(snapshot, { [retryKey]: undefined, ...(isScheduled && { since, hasCollected: true }) });
     if (this.supervisor?.jobName !== nameOf(job))
       this.supervisor = new Supervisor(deps, { pods, nodes }, nameOf(job), settings.imagePodsPerSecond);
-    const { progress, counts, runs, message } = await this.supervisor.advance(
-      job,
-      terms,
-      snapshot.configMaps,
-      this.signal,
-    );
+    const standing = await this.supervisor.advance(job, terms, snapshot.configMaps, this.signal);
+    const { progress, counts, runs, message } = standing;
     if (progress.phase === "Running") return progress.waitMs;
+    await this.record(this.supervisor, job, terms, standing, snapshot.config?.historyLimit);
+    const totals = totalsOf(terms, counts);
     if (terms.imageList) {
-      const status = {
-        success: counts.succeeded,
-        failed: counts.failed,
-        skipped: counts.skipped,
-        timestamp: formatTime(Date.now()),
-      };
+      const { succeeded: success, failed, skipped } = totals;
+      const status = { success, failed, skipped, timestamp: formatTime(Date.now()) };
       await deps.client.patch(IMAGE_LISTS, "", ERASER.imageList, { status }, { subResource: "status" });
-      await this.remember(snapshot, { imageList: terms.imageList });
     }
+    const retry = planRetry(terms, totals, [...progress.full.keys()], snapshot.config?.retryDelayMs ?? 0, Date.now());
+    await this.remember(snapshot, { [retryKey]: retry, ...(terms.imageList && { imageList: terms.imageList }) });
     await endJob(deps, job, terms, progress.phase, counts, message);
     this.lastRun = endedNow(progress.phase === "Completed", message);
     await this.metrics.record(progress, runs, (Date.now() - startedMs) / 1000, snapshot.config?.otlpEndpoint ?? "");
+    this.supervisor = undefined;
     return 0;
+  }
+
+  /** Neither is worth a job that never ends, as under a quota on ConfigMaps. */
+  private async record(
+    supervisor: Supervisor,
+    job: JsonObject,
+    terms: Terms,
+    standing: Standing,
+    historyLimit: number = DEFAULT_HISTORY_LIMIT,
+  ): Promise<void> {
+    const { client, names } = this.deps;
+    const run = {
+      job: nameOf(job),
+      startedBy: `${terms.imageList ? "the ImageList" : "the schedule"}${terms.retry ? `, retry ${terms.retry.attempt}` : ""}`,
+      startedAt: stringAt(job, "metadata", "creationTimestamp") ?? "",
+      endedAt: new Date().toISOString(),
+      phase: standing.progress.phase,
+      dryRun: terms.dryRun === true,
+      message: standing.message,
+      nodes: supervisor.nodeRecords(standing),
+    };
+    await supervisor.saveVerdicts().catch((error: unknown) => this.warn(job, "the verdicts are not saved", error));
+    await writeRun(client, names, run, historyLimit).catch((error: unknown) =>
+      this.warn(job, "the run is not on record", error),
+    );
+  }
+
+  private warn(job: JsonObject, consequence: string, error: unknown): void {
+    this.deps.log.warn({ job: nameOf(job), error: messageOf(error) }, consequence);
+    this.deps.events.record({
+      regarding: job,
+      source: "keelson",
+      type: "Warning",
+      reason: "Degraded",
+      action: "None",
+      message: `${consequence}: ${messageOf(error)}`,
+    });
   }
 
   /** Gives the time until the next job is due. Throws InputError where one is due and cannot start. */
@@ -191,7 +236,8 @@ export class ImagesController {
       labelSelector: ERASER.exclusionSelector,
     });
     assertCarriedOver(erasers, exclusions, this.deps.names.namespace);
-    const all = this.nodes.list();
+    const only = next.onlyOn && new Set(next.onlyOn);
+    const all = this.nodes.list().filter((node) => only?.has(nameOf(node)) ?? true);
     const nodes = all.filter((node) => config.isEligible(objectAt(node, "metadata", "labels"))).map(nameOf);
     const inputs = {
       nodes,
@@ -199,44 +245,39 @@ export class ImagesController {
       exclusions,
       images: (next.terms.imageList && images) || [],
     };
+    const scanner = next.terms.imageList ? undefined : config.scanner;
+    let sharing: Sharing | undefined;
+    let lookupError: unknown;
+    try {
+      if (scanner?.sharesVerdicts && nodes.length > 0)
+        sharing = await findSharing(this.deps, this.settings, config, scanner);
+    } catch (error) {
+      lookupError = error;
+    }
+    const network = scanner && (await networkOf(this.deps));
+    const terms = { ...next.terms, sharing };
     const job = await createJob(
       this.deps,
-      { ...this.settings, names: this.deps.names, config, terms: next.terms },
+      { ...this.settings, names: this.deps.names, config, terms, network },
       inputs,
     );
+    if (lookupError) this.warn(job, "each node scans for itself, since the database's digest is unknown", lookupError);
     this.deps.log.info(
-      { job: nameOf(job), nodes: nodes.length, skipped: inputs.skipped, dryRun: config.dryRun },
+      {
+        job: nameOf(job),
+        nodes: nodes.length,
+        skipped: inputs.skipped,
+        dryRun: config.dryRun,
+        database: sharing?.database,
+      },
       "an image job started",
     );
     this.reported.clear();
     return 0;
   }
 
-  private stateIn(configMaps: readonly JsonObject[]): ScheduleState {
-    const { since, hasCollected, imageList } =
-      objectAt(
-        configMaps.find((each) => nameOf(each) === stateName(this.deps.names)),
-        "data",
-      ) ?? {};
-    return {
-      since: Date.parse(String(since)) || undefined,
-      hasCollected: hasCollected === "true",
-      imageList: imageList ? String(imageList) : undefined,
-    };
-  }
-
   private async remember(snapshot: Snapshot, change: ScheduleState): Promise<void> {
-    const { client, names } = this.deps;
-    const dataOf = ({ since, hasCollected = false, imageList = "" }: ScheduleState): JsonObject => ({
-      since: since === undefined ? "" : new Date(since).toISOString(),
-      hasCollected: String(hasCollected),
-      imageList,
-    });
-    const state = { ...snapshot.state, ...change };
-    if (jsonEquals(dataOf(state), dataOf(snapshot.state))) return;
-    const metadata = { name: stateName(names), namespace: names.namespace, labels: names.managedLabels };
-    await client.apply(CONFIG_MAPS, { apiVersion: "v1", kind: "ConfigMap", metadata, data: dataOf(state) });
-    snapshot.state = state;
+    snapshot.state = await changeState(this.deps, snapshot.state, change);
   }
 
   private report({ object, message }: InputError): void {

@@ -2,12 +2,12 @@ import { randomBytes } from "node:crypto";
 import { resourcePath } from "../../kube/client.ts";
 import { CONFIG_MAPS, PODS } from "../../kube/resources.ts";
 import { ANNOTATIONS, ERASER, LABELS } from "../../names.ts";
-import { isArray, isObject, type Json, type JsonObject, stringAt } from "../../values/json.ts";
+import { isArray, isObject, type Json, type JsonObject, numberAt, stringAt } from "../../values/json.ts";
 import { parseJson } from "../../values/json-text.ts";
 import { annotationOf, formatTime, nameOf, ownerReference, uidOf } from "../../values/objects.ts";
 import type { NodeImagesDeps } from "./deps.ts";
 import { IMAGE_JOBS, JOB_FILES, jobLabels, POD_TEMPLATES } from "./names.ts";
-import type { Progress, Terms } from "./plan.ts";
+import type { Attempt, Progress, Terms } from "./plan.ts";
 import { type Launch, podTemplateOf } from "./pod-template.ts";
 
 type Deps = Pick<NodeImagesDeps, "client" | "names" | "log" | "events">;
@@ -32,7 +32,7 @@ export function phaseOf(job: JsonObject): string {
   return stringAt(job, "status", "phase") ?? "";
 }
 
-function jsonIn(text: string | undefined): Json | undefined {
+export function jsonIn(text: string | undefined): Json | undefined {
   try {
     return parseJson(text ?? "");
   } catch {
@@ -44,6 +44,14 @@ function isAmount(value: Json | undefined): value is number {
   return typeof value === "number" && value >= 0;
 }
 
+export function attemptIn(written: Json | undefined): Attempt | undefined {
+  if (!isObject(written)) return undefined;
+  const { attempt, succeeded, failed, skipped } = written;
+  return isAmount(attempt) && isAmount(succeeded) && isAmount(failed) && isAmount(skipped)
+    ? { attempt, succeeded, failed, skipped }
+    : undefined;
+}
+
 /** Nothing if they cannot be read: another version may have written them. Such a job is called off. */
 export function termsOf(job: JsonObject): Terms | undefined {
   const written = jsonIn(annotationOf(job, ANNOTATIONS.imageJobTerms));
@@ -52,7 +60,15 @@ export function termsOf(job: JsonObject): Terms | undefined {
   if (imageList !== undefined && typeof imageList !== "string") return undefined;
   if (!isAmount(successRatio) || successRatio > 1 || !isAmount(nodeDeadlineMs)) return undefined;
   if (!isAmount(delayOnSuccessMs) || !isAmount(delayOnFailureMs)) return undefined;
-  return { imageList, successRatio, nodeDeadlineMs, delayOnSuccessMs, delayOnFailureMs };
+  const [database, key] = [stringAt(written, "sharing", "database"), stringAt(written, "sharing", "key")];
+  return {
+    ...{ imageList, successRatio, nodeDeadlineMs, delayOnSuccessMs, delayOnFailureMs },
+    dryRun: written.dryRun === true || undefined,
+    maxConcurrentNodes: numberAt(written, "maxConcurrentNodes"),
+    dueMs: numberAt(written, "dueMs"),
+    retry: attemptIn(written.retry),
+    sharing: database && key ? { database, key } : undefined,
+  };
 }
 
 /** The nodes that a job's ConfigMap lists, or nothing if that cannot be read. */
@@ -96,6 +112,7 @@ export async function createJob(
     [JOB_FILES.nodes]: JSON.stringify(nodes),
     [JOB_FILES.images]: JSON.stringify(images),
     [JOB_FILES.scanner]: config.scanner?.config ?? "",
+    ...(launch.network?.authorities && { [JOB_FILES.authorities]: launch.network.authorities }),
   };
   await client.create(CONFIG_MAPS, { apiVersion: "v1", kind: "ConfigMap", metadata, data });
   await client.create(POD_TEMPLATES, {
@@ -107,11 +124,17 @@ export async function createJob(
   return writeJobStatus(deps, job, { phase: "Running", desired: nodes.length, succeeded: 0, failed: 0, skipped });
 }
 
+export function noRoom(reason: string): string {
+  return `skipped for lack of room: ${reason}`;
+}
+
 export function describeOutcome(
   { succeeded, failed, skipped }: Counts,
-  { failures }: Pick<Progress, "failures">,
+  { failures, full }: Pick<Progress, "failures" | "full">,
 ): string {
-  const causes = [...failures].slice(0, CAUSES_IN_A_MESSAGE).map(([node, cause]) => `; ${node}: ${cause}`);
+  const causes = [...failures, ...[...full].map(([node, reason]) => [node, noRoom(reason)])]
+    .slice(0, CAUSES_IN_A_MESSAGE)
+    .map(([node, cause]) => `; ${node}: ${cause}`);
   return `${succeeded} succeeded, ${failed} failed, ${skipped} skipped${causes.join("")}`;
 }
 

@@ -30,6 +30,7 @@ function samplesOf({ succeeded, failures }: Progress, runs: Iterable<NodeRun>, s
         sample("images_reclaimed_bytes_run_total", "The size of the images removed.", summary.bytes, {
           node_name: node,
         }),
+        sample("images_scanned_run_total", "Images that Trivy scanned.", summary.scanned, { node_name: node }),
         sample(
           "vulnerable_images_run_total",
           "Unused images found vulnerable or past their end of life.",

@@ -11,6 +11,7 @@ export const JOB_FILES = {
   exclusions: "exclusions.json",
   images: "images.json",
   scanner: "scanner.yaml",
+  authorities: "authorities.pem",
 } as const;
 
 export function jobLabels(names: Names): Record<string, string> {

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { corpusPath } from "../../../test/support/corpus.ts";
 import { parseImagesConfig } from "./config.ts";
-import { planNext, planProgress } from "./plan.ts";
+import { planNext, planProgress, planRetry, totalsOf } from "./plan.ts";
 
 const HOUR = 3_600_000;
 const terms = { successRatio: 1, nodeDeadlineMs: HOUR };
@@ -26,6 +26,62 @@ test.each([
   ],
 ])("%s", (_name, config, state, imageList, expected) =>
   expect(planNext(parseImagesConfig(config), state, imageList, 24 * HOUR).type).toBe(expected),
+);
+
+test.each([
+  ["waits for its hour, in its zone", "2030-07-01T12:00Z", "2030-07-01T12:00Z", "2030-07-02T01:00Z"],
+  ["which follows the clocks", "2030-01-01T12:00Z", "2030-01-01T12:00Z", "2030-01-02T02:00Z"],
+  ["starts a little late", "2030-07-01T12:00Z", "2030-07-02T01:30Z", "start"],
+  ["leaves out a time that is long past", "2030-07-01T12:00Z", "2030-07-02T09:00Z", "2030-07-03T01:00Z"],
+  ["does not start twice", "2030-07-02T01:00Z", "2030-07-02T01:00Z", "2030-07-03T01:00Z"],
+])("a cron schedule %s", (_name, since, now, expected) => {
+  const config = parseImagesConfig("manager: {scheduling: {cron: '0 3 * * *', timeZone: Europe/Berlin}}");
+  const next = planNext(config, { since: Date.parse(since) }, undefined, Date.parse(now));
+  if (expected === "start") expect(next.terms.dueMs).toBe(Date.parse("2030-07-02T01:00Z"));
+  else expect(Date.parse(now) + next.ms).toBe(Date.parse(expected));
+});
+
+test("full nodes are tried five more times, at doubling delays, unless their ImageList has changed", () => {
+  const config = parseImagesConfig("components: {collector: {enabled: false}}");
+  const delays = [];
+  for (let last = { imageList: "u/1" }; ; ) {
+    const totals = totalsOf(last, { succeeded: 0, failed: 0, skipped: 1 });
+    const imageListRetry = planRetry(last, totals, ["a"], config.retryDelayMs, 0);
+    if (!imageListRetry) break;
+    const state = { imageList: "u/1", imageListRetry };
+    const { ms } = planNext(config, state, "u/1", 0);
+    const next = planNext(config, state, "u/1", ms);
+    expect([next.onlyOn, planNext(config, { ...state, imageList: "u/2" }, "u/2", ms).type]).toEqual([["a"], "wait"]);
+    delays.push(ms / 60_000);
+    last = next.terms;
+  }
+  expect(delays).toEqual([10, 20, 40, 80, 160]);
+});
+
+test("v1alpha1 calls the remover the eraser", () => {
+  const text = "apiVersion: eraser.sh/v1alpha1\nmanager: {runtime: crio}\ncomponents: {eraser: {limit: {mem: 1Gi}}}";
+  const { resources, runtime } = parseImagesConfig(text);
+  expect([resources.remover.limits, runtime.name]).toEqual([{ memory: "1Gi" }, "crio"]);
+});
+
+test.each([
+  ["DEBUG", "debug", 0],
+  ["warning", "warn", 0],
+  ["dpanic", "error", 0],
+  ["loud", "info", 1],
+])("the log level %s is %s", (written, expected, count) => {
+  const { logLevel, warnings } = parseImagesConfig(`manager: {logLevel: ${written}}`);
+  expect([logLevel, warnings.length]).toEqual([expected, count]);
+});
+
+test.each([
+  ["{}", true],
+  ["{volumes: [{name: a, hostPath: {path: /etc/pki}}]}", true],
+  ["{volumes: [{name: a, hostPath: {path: /var/lib/trivy/}}]}", false],
+  ["{volumes: [{name: a, hostPath: {path: /var/lib/trivy/db}}]}", false],
+  ["{image: {repo: example.com/scan}}", false],
+])("the scanner %s shares its verdicts: %s", (scanner, expected) =>
+  expect(parseImagesConfig(`components: {scanner: ${scanner}}`).scanner.sharesVerdicts).toBe(expected),
 );
 
 function progress(phases, successRatio, nowMs) {
@@ -85,6 +141,14 @@ test.each([
   ["components: {remover: {limit: {mem: lots}}}", "components.remover.limit.mem"],
   ["components: {scanner: {config: 'timeout: 3'}}", "components.scanner.config: timeout: expected a map"],
   ["manager: {extraScannerVolumes: [{name: a}]}", "use components.scanner.volumes"],
+  ["components: {eraser: {}}", "components.eraser: unknown field"],
+  ["manager: {scheduling: {cron: '0 3 * *'}}", "manager.scheduling.cron: expected 5 fields"],
+  ["manager: {scheduling: {cron: '0 3 30 2 *'}}", "manager.scheduling.cron: that date never comes"],
+  ["manager: {scheduling: {cron: '@every 1h'}}", "use repeatInterval"],
+  ["manager: {scheduling: {cron: '@daily', timeZone: Mars/Olympus}}", "manager.scheduling.timeZone"],
+  ["manager: {scheduling: {timeZone: UTC}}", "it needs a cron schedule"],
+  ["manager: {imageJob: {maxConcurrentNodes: 0.5}}", "maxConcurrentNodes: expected a whole number"],
+  ["manager: {minimumImageAge: 10}", "manager.minimumImageAge: expected a duration"],
   ["kind: ConfigMap", "kind: expected one of EraserConfig"],
 ])("%s is refused", (text, problem) => expect(() => parseImagesConfig(text)).toThrow(problem));
 

@@ -1,12 +1,13 @@
 import { expect, test } from "vitest";
 import { Names } from "../../names.ts";
 import { parseImagesConfig } from "./config.ts";
+import { networkOf } from "./network.ts";
 import { podTemplateOf } from "./pod-template.ts";
 
-function podFrom(written) {
+function podFrom(written, network) {
   const config = parseImagesConfig(JSON.stringify(written));
   const launch = { names: new Names("keelson", "keelson"), image: "keelson:test", pullSecrets: ["ours"], job: "job" };
-  const { spec } = podTemplateOf({ ...launch, config, terms: { nodeDeadlineMs: 1500 } });
+  const { spec } = podTemplateOf({ ...launch, network, config, terms: { nodeDeadlineMs: 1500 } });
   return { ...spec, ...Object.fromEntries(spec.containers.map((container) => [container.name, container])) };
 }
 
@@ -31,6 +32,35 @@ test("a custom scanner gets Eraser's arguments, its own user and its host volume
   expect(scanner.args[0]).toBe("--config=/config/controller_manager_config.yaml");
   expect(scanner.securityContext.runAsUser).toBeUndefined();
   expect(scanner.volumeMounts).toContainEqual({ name: "db", mountPath: "/var/db", readOnly: true });
+});
+
+test("only the container that must open other users' files may", () => {
+  const added = (written) => podFrom(written).containers.map(({ securityContext }) => securityContext.capabilities.add);
+  const may = ["DAC_OVERRIDE"];
+  expect(added({})).toEqual([undefined, undefined, undefined]);
+  expect(added({ manager: { runtime: "crio" } })).toEqual([undefined, may, undefined]);
+  expect(added({ components: { scanner: { image: { repo: "example.com/scan" } } } })).toEqual([
+    undefined,
+    undefined,
+    may,
+  ]);
+});
+
+test("on CRI-O the scanner gets the store, read-only", () => {
+  const { scanner, volumes } = podFrom({ manager: { runtime: { name: "crio", storage: "/data/crio" } } });
+  expect(volumes).toContainEqual({ name: "runtime-storage", hostPath: { path: "/data/crio" } });
+  expect(scanner.volumeMounts).toContainEqual(expect.objectContaining({ mountPath: "/data/crio", readOnly: true }));
+});
+
+test("the minimum age, the log level and the proxy reach the containers that heed them", async () => {
+  const network = await networkOf({}, { https_proxy: "http://a$(B)@proxy:3128", OTHER: "x" });
+  const { collector, scanner, remover } = podFrom({ manager: { minimumImageAge: "1h", logLevel: "warn" } }, network);
+  for (const { args, volumeMounts } of [collector, remover]) {
+    expect(args).toEqual(expect.arrayContaining(["--minimum-age=3600s", "--log-level=warn"]));
+    expect(volumeMounts).toContainEqual({ name: "node-state", mountPath: "/var/lib/keelson" });
+  }
+  expect(scanner.env).toContainEqual({ name: "https_proxy", value: "http://a$$(B)@proxy:3128" });
+  expect(JSON.stringify(podFrom({}))).not.toContain("/var/lib/keelson");
 });
 
 test("the runtime's socket, pull Secrets and limits come from the configuration", () => {

@@ -54,6 +54,12 @@ function ephemeralReportColumns({ scope }: OwnKind): JsonObject[] {
 /** What `kubectl get` shows. Scripts read these by position, so they match Kyverno's. */
 export function printerColumns(own: OwnKind): JsonObject[] {
   const { group, kind } = own;
+  if (kind === "ImageJob") {
+    const counts = ["Desired", "Succeeded", "Failed", "Skipped"].map((name) =>
+      column(name, `.status.${name.toLowerCase()}`, "integer"),
+    );
+    return [column("Phase", ".status.phase"), ...counts, age("Age")];
+  }
   if (kind === "PolicyException" || group === "eraser.sh" || group === "keelson.dev") return [];
   if (kind.endsWith("EphemeralReport")) return ephemeralReportColumns(own);
   if (kind.endsWith("Report")) {

@@ -8,6 +8,7 @@ import { Daemon, output } from "../../support/process.ts";
 import { program } from "../../support/programs.ts";
 import { waitUntil } from "../../support/wait.ts";
 import { buildImage, type ImageSpec } from "./images.ts";
+import { encode, type Message } from "./protobuf.ts";
 
 /** Not named `pause`, so that only the runtime can tell that it is the sandbox image. */
 export const SANDBOX_IMAGE = "registry.test/sandbox:1";
@@ -19,19 +20,6 @@ export function cgroupParent(): string {
   const parent = process.env.KEELSON_TEST_CGROUP;
   if (!parent) throw new Error("these tests must run in namespaces of their own: use npm run test:node");
   return parent;
-}
-
-/** A protobuf message by field number. Every length and number here is small enough for two bytes. */
-type Message = { readonly [field: number]: string | number | Message };
-
-function encode(message: Message): Buffer {
-  const varint = (value: number): number[] => (value < 128 ? [value] : [(value & 127) | 128, value >> 7]);
-  const fields = Object.entries(message).map(([id, value]) => {
-    if (typeof value === "number") return Buffer.from([Number(id) << 3, ...varint(value)]);
-    const bytes = typeof value === "string" ? Buffer.from(value) : encode(value);
-    return Buffer.concat([Buffer.from([(Number(id) << 3) | 2, ...varint(bytes.length)]), bytes]);
-  });
-  return Buffer.concat(fields);
 }
 
 function configOf(folder: string, socket: string, snapshotter: string): string {
@@ -49,6 +37,8 @@ disable_apparmor = true
 disable_hugetlb_controller = true
 [plugins."io.containerd.grpc.v1.cri".containerd]
 snapshotter = "${snapshotter}"
+# As on EKS. It holds for images that are pulled, and not for those that are imported.
+discard_unpacked_layers = true
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "${dirname(program("bridge-cni"))}"
 conf_dir = "${folder}/cni"
@@ -109,6 +99,18 @@ export class Containerd {
     );
   }
 
+  /** As a kubelet does. Then waits until the layers have been discarded. */
+  async pull(name: string, username: string, password: string): Promise<void> {
+    const id = await this.call("PullImage", { 1: { 1: name }, 2: { 1: username, 2: password } }, "ImageService");
+    const unpacked = async (): Promise<boolean> => {
+      // Deleting a lease with `--sync` runs the garbage collector.
+      await this.ctr("leases", "create", "--id", "collect");
+      await this.ctr("leases", "delete", "--sync", "collect");
+      return (await this.ctr("images", "check", `name==${id}`)).includes("incomplete");
+    };
+    await waitUntil("the layers to be discarded", unpacked);
+  }
+
   async tags(): Promise<string[]> {
     return (await this.cri.images()).flatMap(({ tags }) => tags).sort();
   }
@@ -139,11 +141,11 @@ export class Containerd {
   }
 
   /** Gives the reply's first field, an id. */
-  private call(method: string, request: Message): Promise<string> {
+  private call(method: string, request: Message, service = "RuntimeService"): Promise<string> {
     const client = new Client(`unix://${this.socket}`, credentials.createInsecure(), { "grpc.enable_http_proxy": 0 });
     const idOf = (reply: Buffer): string => reply.subarray(2).toString();
     return new Promise<string>((resolve, reject) => {
-      client.makeUnaryRequest(`/runtime.v1.RuntimeService/${method}`, encode, idOf, request, (error, id) =>
+      client.makeUnaryRequest(`/runtime.v1.${service}/${method}`, encode, idOf, request, (error, id) =>
         error ? reject(error) : resolve(id ?? ""),
       );
     }).finally(() => client.close());

@@ -23,34 +23,41 @@ export interface ImageSpec {
   readonly names: readonly string[];
   /** By path in the image: text, or a file or folder of this machine. */
   readonly files: Readonly<Record<string, string | { readonly from: string }>>;
+  /** Layers below that of `files`, from the bottom up. */
+  readonly bases?: readonly ImageSpec["files"][];
   /** The `config` of the image's configuration, such as `Entrypoint`. */
   readonly config?: JsonObject;
 }
 
-/** Assembles an image from local files, as an archive that `ctr` imports. Gives its path. */
-export async function buildImage({ names, files, config = {} }: ImageSpec): Promise<string> {
-  const folder = mkdtempSync(join(tmpdir(), "image-"));
-  const root = join(folder, "root");
+/** Gives the archive's digest. */
+async function writeLayer(archive: string, files: ImageSpec["files"]): Promise<string> {
+  const root = `${archive}.root`;
   for (const [path, content] of Object.entries(files)) {
     mkdirSync(dirname(join(root, path)), { recursive: true });
     if (typeof content === "string") writeFileSync(join(root, path), content);
     else symlinkSync(realpathSync(content.from), join(root, path));
   }
-  await output("tar", ["--dereference", "--mode=a+rX", "-cf", join(folder, "layer.tar"), "-C", root, "."]);
+  await output("tar", ["--dereference", "--mode=a+rX", "-cf", archive, "-C", root, "."]);
   const hash = createHash("sha256");
-  await pipeline(createReadStream(join(folder, "layer.tar")), hash);
-  const rootfs = { type: "layers", diff_ids: [`sha256:${hash.digest("hex")}`] };
+  await pipeline(createReadStream(archive), hash);
+  return `sha256:${hash.digest("hex")}`;
+}
+
+/** Assembles an image from local files, as an archive that `ctr` imports. Gives its path. */
+export async function buildImage({ names, files, bases = [], config = {} }: ImageSpec): Promise<string> {
+  const folder = mkdtempSync(join(tmpdir(), "image-"));
+  const layers = [...bases, files].map((content, index) => ({ name: `layer-${index}.tar`, content }));
+  const Layers = layers.map(({ name }) => name);
+  const digests = await Promise.all(layers.map(({ name, content }) => writeLayer(join(folder, name), content)));
+  const rootfs = { type: "layers", diff_ids: digests };
   const created = "2020-01-01T00:00:00Z";
   const architecture = process.arch === "x64" ? "amd64" : process.arch;
   writeFileSync(
     join(folder, "config.json"),
-    JSON.stringify({ architecture, os: "linux", config, rootfs, created, history: [{ created }] }),
+    JSON.stringify({ architecture, os: "linux", config, rootfs, created, history: layers.map(() => ({ created })) }),
   );
-  writeFileSync(
-    join(folder, "manifest.json"),
-    JSON.stringify([{ Config: "config.json", RepoTags: names, Layers: ["layer.tar"] }]),
-  );
-  await output("tar", ["-cf", `${folder}.tar`, "-C", folder, "manifest.json", "config.json", "layer.tar"]);
+  writeFileSync(join(folder, "manifest.json"), JSON.stringify([{ Config: "config.json", RepoTags: names, Layers }]));
+  await output("tar", ["-cf", `${folder}.tar`, "-C", folder, "manifest.json", "config.json", ...Layers]);
   rmSync(folder, { recursive: true });
   return `${folder}.tar`;
 }
@@ -73,6 +80,12 @@ export function alpineFiles(packages: Readonly<Record<string, string>>, release 
 
 export function alpine(name: string, packages: Readonly<Record<string, string>>, release?: string): ImageSpec {
   return { names: [name], files: { name, ...alpineFiles(packages, release) } };
+}
+
+/** Its lower layer is vulnerable, and its upper one hides that: in one image by a new file, in the other by a whiteout. */
+export function mended(name: string, how: "replaced" | "deleted"): ImageSpec {
+  const upper = how === "replaced" ? alpineFiles({ critical: "2.0-r0" }) : { "lib/apk/.wh.db": "" };
+  return { names: [name], bases: [alpineFiles({ critical: "1.0-r0" })], files: { name, ...upper } };
 }
 
 export async function withLibraries(path: string, programPath: string): Promise<ImageSpec["files"]> {

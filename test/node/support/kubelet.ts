@@ -11,6 +11,7 @@ import { output } from "../../support/process.ts";
 import { program } from "../../support/programs.ts";
 import { waitUntil } from "../../support/wait.ts";
 import { BRIDGE, type Containerd, cgroupParent, NODE_ADDRESS } from "./containerd.ts";
+import { selfSigned } from "./way-out.ts";
 
 export const NODE_NAME = "test-node";
 
@@ -75,13 +76,13 @@ function serveDns(addresses: ReadonlyMap<string, string>, signal: AbortSignal): 
   socket.bind(53, NODE_ADDRESS).unref();
 }
 
-function kubeletConfig(plane: ControlPlane, containerd: Containerd): object {
+function kubeletConfig(plane: ControlPlane, containerd: Containerd, clientCAFile: string): object {
   return {
     apiVersion: "kubelet.config.k8s.io/v1beta1",
     kind: "KubeletConfiguration",
     address: NODE_ADDRESS,
     containerRuntimeEndpoint: `unix://${containerd.socket}`,
-    authentication: { x509: { clientCAFile: plane.caFile } },
+    authentication: { x509: { clientCAFile } },
     ...{ clusterDNS: [NODE_ADDRESS], clusterDomain: "cluster.local", resolvConf: "" },
     ...{ cgroupRoot: cgroupParent(), cgroupDriver: "cgroupfs", enforceNodeAllocatable: [], failCgroupV1: false },
     ...{
@@ -110,9 +111,16 @@ export async function startNodeCluster(containerd: Containerd, signal: AbortSign
     "route add local 10.96.0.0/16 dev lo",
   ];
   for (const command of network) await output(program("ip"), command.split(" "));
-  const plane = await startControlPlane({ controllerManager: true, address: NODE_ADDRESS });
+  // With these the API server can read Pods' logs.
+  const [cert, key] = await selfSigned(containerd.folder, "api-server", "/O=system:masters/CN=api-server");
+  const apiServerFlags = [
+    `--kubelet-client-certificate=${cert}`,
+    `--kubelet-client-key=${key}`,
+    "--kubelet-preferred-address-types=InternalIP",
+  ];
+  const plane = await startControlPlane({ controllerManager: true, address: NODE_ADDRESS, apiServerFlags });
   const config = join(plane.folder, "kubelet.json");
-  writeFileSync(config, JSON.stringify(kubeletConfig(plane, containerd)));
+  writeFileSync(config, JSON.stringify(kubeletConfig(plane, containerd, cert)));
   const kubeconfig = `--kubeconfig=${plane.kubeconfig}`;
   plane.startDaemon("kube-scheduler", program("kube-scheduler"), [
     kubeconfig,
