@@ -25,9 +25,14 @@ const match = (kind, names) => ({ any: [{ resources: { kinds: [kind], ...names }
 // Applied twice, it leaves two entries.
 const append = JSON.stringify([{ op: "add", path: "/spec/containers/0/args/-", value: "mutated" }]);
 const pods = match("Pod", { namespaces: ["default"], operations: ["CREATE"] });
+// A report on each Pod would only slow the commands, and so let yet more Pods in. Namespaces have reports.
+const unreported = (policy) => ({
+  ...policy,
+  metadata: { ...policy.metadata, labels: { "reports.kyverno.io/disabled": "true" } },
+});
 const policies = [
-  legacyPolicy("team", "", { match: pods, ...requireLabel("team") }, { background: false }),
-  legacyPolicy("append", "", { match: pods, mutate: { patchesJson6902: append } }, { background: false }),
+  unreported(legacyPolicy("team", "", { match: pods, ...requireLabel("team") }, { background: false })),
+  unreported(legacyPolicy("append", "", { match: pods, mutate: { patchesJson6902: append } }, { background: false })),
   legacyPolicy("owner", "", { match: match("Namespace", { names: ["early"] }), ...requireLabel("owner", "Audit") }),
   legacyPolicy("settings", "", {
     match: match("Namespace", { names: ["early", "new-*"] }),
