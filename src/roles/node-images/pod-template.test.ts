@@ -48,7 +48,7 @@ test("only the container that must open other users' files may", () => {
 
 test("on CRI-O the scanner gets the store, read-only", () => {
   const { scanner, volumes } = podFrom({ manager: { runtime: { name: "crio", storage: "/data/crio" } } });
-  expect(volumes).toContainEqual({ name: "runtime-storage", hostPath: { path: "/data/crio" } });
+  expect(volumes).toContainEqual({ name: "keelson-storage", hostPath: { path: "/data/crio" } });
   expect(scanner.volumeMounts).toContainEqual(expect.objectContaining({ mountPath: "/data/crio", readOnly: true }));
 });
 
@@ -57,7 +57,7 @@ test("the minimum age, the log level and the proxy reach the containers that hee
   const { collector, scanner, remover } = podFrom({ manager: { minimumImageAge: "1h", logLevel: "warn" } }, network);
   for (const { args, volumeMounts } of [collector, remover]) {
     expect(args).toEqual(expect.arrayContaining(["--minimum-age=3600s", "--log-level=warn"]));
-    expect(volumeMounts).toContainEqual({ name: "node-state", mountPath: "/var/lib/keelson" });
+    expect(volumeMounts).toContainEqual({ name: "keelson-state", mountPath: "/var/lib/keelson" });
   }
   expect(scanner.env).toContainEqual({ name: "https_proxy", value: "http://a$$(B)@proxy:3128" });
   expect(JSON.stringify(podFrom({}))).not.toContain("/var/lib/keelson");

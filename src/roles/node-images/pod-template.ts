@@ -119,7 +119,7 @@ function loginVolumes(launch: Launch): Mounted[] {
     const items = [".dockerconfigjson", ".dockercfg"].map((key) => ({ key, path: `${1000 + index}${key}` }));
     return { secret: { name, optional: true, items } };
   });
-  return sources.length > 0 ? [mounted("pull-secrets", PULL_SECRETS_FOLDER, { projected: { sources } })] : [];
+  return sources.length > 0 ? [mounted("keelson-pull-secrets", PULL_SECRETS_FOLDER, { projected: { sources } })] : [];
 }
 
 function scannerParts(
@@ -143,7 +143,7 @@ function scannerParts(
   // Without the propagation, the Pod would keep other containers' file systems from being unmounted.
   const following = { readOnly: true, mountPropagation: "HostToContainer" };
   if (readsStorage && !isUnderVolume(storage, volumes))
-    all.push(mounted("runtime-storage", storage, { hostPath: { path: storage } }, following));
+    all.push(mounted("keelson-storage", storage, { hostPath: { path: storage } }, following));
   const env = [...(network?.proxies ?? [])];
   if (network?.authorities) {
     const items = [{ key: JOB_FILES.authorities, path: JOB_FILES.authorities }];
@@ -167,7 +167,7 @@ export function podTemplateOf(launch: Launch): JsonObject {
     `--exclusions-file=${JOB_FOLDER}/${JOB_FILES.exclusions}`,
     ...(countsAges ? [`--minimum-age=${Math.ceil(config.minimumAgeMs / 1000)}s`] : []),
   ];
-  const mounts = countsAges ? [{ name: "node-state", mountPath: STATE_FOLDER }] : [];
+  const mounts = countsAges ? [{ name: "keelson-state", mountPath: STATE_FOLDER }] : [];
   const source = isManual ? `--images-file=${JOB_FOLDER}/${JOB_FILES.images}` : FROM_PIPE;
   const scanning = !isManual && config.scanner ? scannerParts(launch, config.scanner) : undefined;
   return {
@@ -207,7 +207,7 @@ export function podTemplateOf(launch: Launch): JsonObject {
         { name: "runtime-socket", hostPath: { path: config.runtime.socket, type: "Socket" } },
         { name: "shared-data", emptyDir: {} },
         { name: "job", configMap: { name: job } },
-        ...(countsAges ? [{ name: "node-state", hostPath: { path: STATE_FOLDER, type: "DirectoryOrCreate" } }] : []),
+        ...(countsAges ? [{ name: "keelson-state", hostPath: { path: STATE_FOLDER, type: "DirectoryOrCreate" } }] : []),
         ...(scanning?.volumes ?? []),
       ],
     },
