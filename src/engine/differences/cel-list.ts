@@ -5,7 +5,8 @@ import { hasExpression, readsOwnName } from "./signs.ts";
 
 const LIST = {
   "lenient-compile": {
-    kyverno: "lists of mixed types, and some other harmless expressions, do not compile",
+    kyverno:
+      "lists of mixed types, a constant that cannot be converted such as `uint(-1)`, and some other expressions do not compile",
     keelson: "they compile",
     why: "each has a clear meaning",
     changesVerdict: false,

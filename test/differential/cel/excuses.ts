@@ -90,6 +90,23 @@ function guessesType({ subject, ours, theirs, theirMessage }: Difference): boole
   return trees.flatMap(callsOnOpenType).includes({ "@max": "greatest", "@min": "least" }[name] ?? name);
 }
 
+/** cel-go converts a constant while it builds the program, so a conversion that fails keeps the policy from loading. */
+function convertsConstant(node: Node): boolean {
+  const isConversion = node.kind === "call" && ["int", "uint", "double"].includes(node.name);
+  return (
+    (isConversion && childrenOf(node).every(({ kind }) => kind === "literal")) ||
+    childrenOf(node).some(convertsConstant)
+  );
+}
+
+/** Whether a mutation reads the variable again, after its first reader or a later one changed what it is about. */
+function rereadsVariable({ subject }: Difference): boolean {
+  const texts = objectsAt(subject.policy, "spec", "mutations").map((each) => JSON.stringify(each));
+  const first = texts.findIndex((text) => text.includes("variables.unset"));
+  const last = texts.findLastIndex((text) => text.includes("variables.unset"));
+  return first >= 0 && texts.slice(first, last).some((text) => text.includes("hostname"));
+}
+
 /** By id in the list of differences. One that is absent here is one that the grammar does not reach. */
 const CAUSES: Partial<Record<CelDifferenceId, Excuse["explains"]>> = {
   "atomic-fields": (difference) =>
@@ -126,6 +143,12 @@ const CAUSES: Partial<Record<CelDifferenceId, Excuse["explains"]>> = {
       (difference.theirs === "fail" && ["skip", "no result"].includes(difference.ours))),
   "lenient-evaluation": (difference) =>
     difference.theirMessage.endsWith("no such overload") && writes(difference, / == quantity.*\.(?:add|sub)\(/),
+  "lenient-compile": ({ subject, theirs, theirMessage }) =>
+    theirs === "refused" &&
+    /: (?:(?:unsigned )?integer overflow|type conversion error)/.test(theirMessage) &&
+    objectsAt(subject.policy, "spec", "variables").some(({ expression }) =>
+      convertsConstant(parse(String(expression))),
+    ),
   "guessed-type": guessesType,
   "image-references": (difference) =>
     ["verdict", "message"].includes(difference.aspect) &&
@@ -168,8 +191,7 @@ export const CLI_FAULTS: readonly Excuse[] = [
   },
   {
     id: "1.17.1: each mutation works variables out anew",
-    explains: (difference) =>
-      difference.aspect === "objects" && writes(difference, /variables\.unset.*hostname.*patchType.*variables\.unset/),
+    explains: (difference) => difference.aspect === "objects" && rereadsVariable(difference),
   },
 ];
 
