@@ -119,6 +119,8 @@ function keyOf({ kind, metadata }: Stored): string {
   return `${kind}/${metadata.namespace ?? ""}/${metadata.name}`;
 }
 
+type Refusal = number | { readonly code: number; readonly message: string } | undefined;
+
 function now(): string {
   return new Date().toISOString().replace(/\.\d+/, "");
 }
@@ -159,8 +161,7 @@ export class ApiServer {
   /** Every request, in order. */
   readonly calls: Call[] = [];
   /** The status with which to refuse a request, if any. A promise holds the request until it settles. */
-  refuses: (method: string, path: string, call: Call) => number | undefined | Promise<number | undefined> = () =>
-    undefined;
+  refuses: (method: string, path: string, call: Call) => Refusal | Promise<Refusal> = () => undefined;
   /** Answers access reviews. */
   allows: (attributes: Fields, user: string | undefined) => boolean = () => true;
   /** Who any token belongs to. With no one, tokens are not valid. */
@@ -176,7 +177,8 @@ export class ApiServer {
     const call = { method: request.method ?? "", path, query, body };
     this.calls.push(call);
     const refusal = await this.refuses(call.method, path, call);
-    const reply = refusal ? failure(refusal, "Refused") : this.answer(call, request, response);
+    const { code, message } = typeof refusal === "object" ? refusal : { code: refusal, message: undefined };
+    const reply = code ? failure(code, "Refused", message) : this.answer(call, request, response);
     if (reply) response.writeHead(reply[0], { "content-type": "application/json" }).end(JSON.stringify(reply[1]));
   });
 

@@ -1,6 +1,9 @@
 import { readJson, readReference, readRequester, requesterJson, unitKey } from "../../cluster/generated/provenance.ts";
 import { digestOf } from "../../cluster/generated/rules.ts";
+import type { Informers } from "../../cluster/informers.ts";
+import { patiently } from "../../cluster/patience.ts";
 import { OPERATIONS } from "../../engine/request.ts";
+import type { Selection } from "../../kube/client.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import { CONFIG_MAPS } from "../../kube/resources.ts";
 import { LABELS } from "../../names.ts";
@@ -87,6 +90,12 @@ class Page {
     this.unsaved.add(key);
   }
 
+  /** For a page that someone has deleted. */
+  restore(): Promise<void> {
+    for (const key of this.entries.keys()) this.unsaved.add(key);
+    return this.save();
+  }
+
   /** Resolves once every change so far is stored. */
   save(): Promise<void> {
     const start = (): Promise<void> => {
@@ -136,10 +145,26 @@ export class Ledger {
     this.pages = deps.names.ledgerPages.map((name) => new Page(deps, name, signal));
   }
 
+  private get selection(): Selection {
+    const { namespace, installation } = this.deps.names;
+    return { namespace, labelSelector: `${LABELS.ledger}=${installation}` };
+  }
+
+  /** Writes a page again whenever it is deleted. */
+  guard(informers: Informers): void {
+    const { signal } = this;
+    informers.follow(CONFIG_MAPS, { ...this.selection, metadataOnly: true }, signal).onChange((stored, old) => {
+      const page = stored ? undefined : this.pages.find(({ name }) => name === nameOf(old));
+      if (page) void patiently({ log: this.deps.log, signal }, "cannot restore the ledger", () => page.restore());
+    });
+  }
+
   async load(): Promise<void> {
-    const { client, names } = this.deps;
-    const selection = { namespace: names.namespace, labelSelector: `${LABELS.ledger}=${names.installation}` };
-    for await (const { items } of client.pages(CONFIG_MAPS, { ...selection, pageSize: 8, signal: this.signal }))
+    for await (const { items } of this.deps.client.pages(CONFIG_MAPS, {
+      ...this.selection,
+      pageSize: 8,
+      signal: this.signal,
+    }))
       for (const stored of items) {
         const page = this.pages.find(({ name }) => name === nameOf(stored));
         for (const [key, text] of Object.entries(objectAt(stored, "data") ?? {})) if (page) this.take(page, key, text);

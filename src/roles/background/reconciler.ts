@@ -49,7 +49,7 @@ export class Reconciler {
 
   async reconcile(unit: string, pending: Readonly<Pending>): Promise<Outcome> {
     const { deps, downstream, ledger, sources, writer } = this.parts;
-    const work = pending.request && (await loadWork(deps, pending.request.object));
+    const work = await this.workOf(pending);
     const stored = deps.policies.get(pending.policy);
     const policy = stored?.compiled;
     // A policy that cannot run is no reason to delete what it made, or to forget what it owes.
@@ -67,6 +67,21 @@ export class Reconciler {
     this.parts.contenders.set({ unit, policy: pending.policy, trigger: pending.trigger }, []);
     await ledger.set(unit, undefined);
     return { errors: [] };
+  }
+
+  /** A request that can never be read is dropped, so the policy's owner is told. */
+  private async workOf(pending: Readonly<Pending>): Promise<PendingWork | undefined> {
+    const { deps } = this.parts;
+    try {
+      return pending.request && (await loadWork(deps, pending.request.object));
+    } catch (error) {
+      const policy = deps.policies.get(pending.policy)?.compiled;
+      const [rule] = policy ? backgroundRules(policy.facts) : [];
+      const { name, namespace } = pending.trigger;
+      if (error instanceof PermanentError && policy && rule)
+        this.reportFailures(pending, policy, { metadata: { name, namespace } }, [{ rule, error }]);
+      throw error;
+    }
   }
 
   /** Rejects unless the API server has the policy as the cache does, or lacks it too. */

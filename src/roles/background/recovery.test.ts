@@ -22,6 +22,10 @@ const pages = ({ api }) => api.list("ConfigMap").filter(({ metadata }) => metada
 const claims = (roles) => pages(roles).flatMap(({ data = {} }) => Object.values(data).map((text) => JSON.parse(text)));
 const stuck = (roles) =>
   roles.stored(generating()).status?.conditions.find(({ type }) => type === "BackgroundWorkDone");
+const TERMINATING = {
+  code: 403,
+  message: "unable to create new content in namespace keelson because it is being terminated",
+};
 const isGeneratedWrite = (method, path) => method !== "GET" && path.includes("/default/configmaps");
 
 /** Changes the cluster while no leader runs. */
@@ -46,6 +50,33 @@ test("a leader whose term ends while it still loads the generated objects stops"
 });
 
 describe.concurrent("what is owed", () => {
+  test("is recorded again when its page is deleted", async ({ start }) => {
+    const roles = await generated(start);
+    const before = claims(roles);
+    // The leader may not have listed the page yet, and then hears only of a later deletion.
+    await eventually(() =>
+      expect(
+        roles.api.calls.some(({ query }) => query.has("watch") && query.get("labelSelector")?.includes("ledger")),
+      ).toBe(true),
+    );
+    for (const page of pages(roles)) roles.api.remove(page);
+    await eventually(() => expect(claims(roles)).toEqual(before));
+    expect(before).toHaveLength(1);
+  });
+
+  test("outlasts a namespace that is being deleted", async ({ start }) => {
+    const roles = await start(both, [generating({ namespace: "keelson", synchronize: false })]);
+    let refused = 0;
+    roles.api.refuses = (method, path, { body }) =>
+      method === "POST" && path.endsWith("/configmaps") && body.metadata.name === "web" && ++refused
+        ? TERMINATING
+        : undefined;
+    await roles.apply(service("web"));
+    await eventually(() => expect(refused).toBeGreaterThan(1));
+    roles.api.refuses = () => undefined;
+    await eventually(() => expect(made(roles, "web", "keelson")).toBeDefined());
+  });
+
   test("is recorded for each trigger, and forgotten with it", async ({ start }) => {
     const roles = await generated(start);
     expect(claims(roles)).toEqual([

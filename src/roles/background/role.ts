@@ -98,6 +98,7 @@ class Leader {
     let started = false;
     deps.policies.onPolicy(signal, (policy, old) => this.policyChanged(policy, old, started));
     started = true;
+    this.ledger.guard(deps.informers);
     await this.loadGenerated();
     const requests = deps.informers.follow(
       UPDATE_REQUESTS,

@@ -51,3 +51,18 @@ test("a rule sees a Secret's old data, which no UpdateRequest shows", async () =
     await unseal(admission.installation, sealed, "another"),
   ]).toEqual([{ a: "b" }, undefined]);
 });
+
+test("a request whose key is lost gets an Event, and a key of the wrong length is named", async () => {
+  const api = await startApi([secret("old password"), NOTES]);
+  const admission = await Roles.start(api, { roles: ["admission"] });
+  onTestFinished(() => admission.stop().then(() => api.stop()));
+  await admission.install(POLICY);
+  const oldObject = admission.stored(secret(""));
+  await admission.admit({ ...oldObject, data: {} }, { operation: "UPDATE", oldObject });
+  api.put({ ...api.find("Secret", "keelson-request-key", "keelson"), data: { key: btoa("short") } });
+  await expect(seal(admission.installation, {}, "")).rejects.toThrow("keelson/keelson-request-key holds no key");
+
+  const background = await Roles.start(api, { roles: ["background"] });
+  onTestFinished(() => background.stop());
+  await eventually(() => expect(background.events().join()).toMatch(/PolicyError.*cannot decrypt the old Secret/));
+});

@@ -25,7 +25,11 @@ function ensureKey(keeper: Keeper): Promise<Buffer> {
   const { client, names } = keeper;
   return retryOnConflict(async () => {
     const stored = await readKey(keeper);
-    if (stored) return stored;
+    if (stored?.length === KEY_BYTES) return stored;
+    if (stored)
+      throw new Error(
+        `the Secret ${names.namespace}/${names.requestKey} holds no key of ${KEY_BYTES} bytes: delete it, and a new one is made`,
+      );
     const key = randomBytes(KEY_BYTES);
     const metadata = { namespace: names.namespace, name: names.requestKey, labels: names.managedLabels };
     await client.create(

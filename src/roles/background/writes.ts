@@ -49,6 +49,11 @@ function labelsForKyverno({ name }: Reference): Record<string, string> {
   return { [LABELS.managedBy]: KYVERNO, ...(isLabel && { [`${GENERATE_LABEL_PREFIX}trigger-name`]: name }) };
 }
 
+/** Whether a trigger ends with a namespace. One that outlives it is still owed its objects, should the namespace return. */
+function goesWith(namespace: string, trigger: Reference): boolean {
+  return namespace === (trigger.kind === "Namespace" && trigger.apiVersion === "v1" ? trigger.name : trigger.namespace);
+}
+
 /** `wanted` in the place of `stored`. Labels, annotations and finalizers that others added stay. */
 function replacing(stored: JsonObject, wanted: JsonObject): JsonObject {
   const ours = originOf(stored)?.keys ?? [];
@@ -98,7 +103,8 @@ export class GeneratedWriter {
         if (written && rule.synchronize) this.downstream.wrote(type, written);
         return written && resourceVersionOf(written) !== resourceVersionOf(stored) ? written : undefined;
       } catch (error) {
-        if (hasStatus(error, 403) && error.message.includes("being terminated")) return undefined;
+        const isTerminated = hasStatus(error, 403) && error.message.includes("being terminated");
+        if (isTerminated && goesWith(namespaceOf(wanted), trigger)) return undefined;
         const needsWhole = stored && stored === cached && hasStatus(error, 422);
         if (conflicts >= MAX_CONFLICTS || !(isConflict(error) || needsWhole || (stored && isNotFound(error))))
           throw error;
