@@ -1,4 +1,3 @@
-import { parseYaml } from "../values/yaml.ts";
 import { Settings } from "./settings.ts";
 
 /** `components.scanner.config`, for the scanner that Keelson ships. */
@@ -31,7 +30,7 @@ const STATUSES = [
 
 /** Throws an Error that names the field at fault. */
 export function parseScannerConfig(text: string): ScannerConfig {
-  const root = new Settings(parseYaml(text)).only(
+  const root = Settings.fromYaml(text).only(
     "runtime cacheDir dbRepo javaDbRepo deleteFailedImages deleteEOLImages vulnerabilities timeout",
   );
   const found = root.section("vulnerabilities").only("ignoreUnfixed types securityChecks severities ignoredStatuses");

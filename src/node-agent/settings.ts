@@ -1,5 +1,7 @@
 import { parseDurationMs } from "../values/duration.ts";
 import { isArray, isObject, type Json, type JsonObject, valueAt } from "../values/json.ts";
+import { parseYamlDocuments } from "../values/yaml.ts";
+import { assertUniqueKeys } from "./unique-keys.ts";
 
 /** Reads typed settings by dotted path. An absent one has its fallback; one of the wrong type throws, naming it. */
 export class Settings {
@@ -8,6 +10,14 @@ export class Settings {
     private readonly prefix = "",
   ) {
     if (root !== null && !isObject(root)) throw new Error(`${prefix.slice(0, -1) || "the document"}: expected a map`);
+  }
+
+  /** Throws where a part of the text would go unread. */
+  static fromYaml(text: string): Settings {
+    const [document = null, ...others] = parseYamlDocuments(text);
+    if (others.length > 0) throw new Error(`expected one YAML document, found ${others.length + 1}`);
+    assertUniqueKeys(text);
+    return new Settings(document);
   }
 
   section(path: string): Settings {

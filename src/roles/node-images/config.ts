@@ -9,7 +9,6 @@ import { type JsonObject, stringAt } from "../../values/json.ts";
 import { compileLabelSelector, parseLabelSelector } from "../../values/label-selector.ts";
 import { parseQuantity, quantityToNumber } from "../../values/quantity.ts";
 import { parseSchedule, type Schedule } from "../../values/schedule.ts";
-import { parseYaml } from "../../values/yaml.ts";
 
 export interface ScannerSettings {
   /** Absent for Keelson's own scanner. */
@@ -100,7 +99,9 @@ function readResources(component: Settings, stage: NodeStage, isOurs: boolean, w
 }
 
 function readCustomImage(scanner: Settings): string | undefined {
-  const [repo, tag] = [scanner.text("image.repo"), scanner.text("image.tag")];
+  // After a typo here, Trivy would judge the images in place of the user's scanner.
+  const written = scanner.section("image").only("repo tag");
+  const [repo, tag] = [written.text("repo"), written.text("tag")];
   if (!repo || STOCK_SCANNER.test(repo)) return undefined;
   const image = !tag ? repo : `${repo}${tag.startsWith("sha256:") ? "@" : ":"}${tag}`;
   return parseImageReference(image) ? image : scanner.refuse("image", `"${image}" is not an image reference`);
@@ -161,15 +162,19 @@ function readCron(scheduling: Settings): Schedule | undefined {
   if (!text) return zone ? scheduling.refuse("timeZone", "it needs a cron schedule") : undefined;
   if (text.includes("@every")) scheduling.refuse("cron", "for an interval, use repeatInterval");
   if (zone && text.includes("TZ=")) scheduling.refuse("timeZone", "the cron schedule already names a time zone");
-  const parse = (key: string, written: string): Schedule => {
+  const parse = (key: string, written: string, problem?: string): Schedule => {
     try {
       return parseSchedule(written);
     } catch (error) {
-      return scheduling.refuse(key, messageOf(error));
+      return scheduling.refuse(key, problem ?? messageOf(error));
     }
   };
   if (parse("cron", text).next(Date.now()) === undefined) scheduling.refuse("cron", "that date never comes");
-  return parse("timeZone", zone ? `CRON_TZ=${zone} ${text}` : text);
+  return parse(
+    "timeZone",
+    zone ? `CRON_TZ=${zone} ${text}` : text,
+    `expected a name such as Europe/Berlin, found "${zone}"`,
+  );
 }
 
 /** Eraser takes zap's levels. Any other word was once passed over, so it is no reason to refuse the whole. */
@@ -182,7 +187,7 @@ function readLogLevel(manager: Settings, warnings: string[]): LogLevel {
 
 /** Throws an Error that names the field at fault. */
 export function parseImagesConfig(text: string): ImagesConfig {
-  const root = new Settings(parseYaml(text)).only(
+  const root = Settings.fromYaml(text).only(
     "apiVersion kind metadata manager components health metrics webhook leaderElection",
   );
   root.choice("kind", ["EraserConfig"]);
@@ -208,6 +213,11 @@ export function parseImagesConfig(text: string): ImagesConfig {
     components
       .section(stage === "remover" && components.at("eraser") ? "eraser" : stage)
       .only("enabled image request limit config volumes windows");
+  if (components.at("eraser") && components.at("remover"))
+    components.refuse("remover", "components.eraser already sets it");
+  if (!component("remover").flag("enabled", true))
+    component("remover").refuse("enabled", "to remove nothing, set manager.dryRun");
+  const profile = manager.section("profile").only("enabled port");
   const mayShare = job.flag("shareVerdicts", true);
   const scanner = component("scanner").flag("enabled", true) ? readScanner(component("scanner"), mayShare) : undefined;
 
@@ -231,7 +241,7 @@ export function parseImagesConfig(text: string): ImagesConfig {
     logLevel: readLogLevel(manager, warnings),
     otlpEndpoint: manager.text("otlpEndpoint"),
     schedule: component("collector").flag("enabled", true) ? schedule : undefined,
-    profilePort: manager.flag("profile.enabled", false) ? manager.number("profile.port", 6060, 1, 65_533) : undefined,
+    profilePort: profile.flag("enabled", false) ? profile.number("port", 6060, 1, 65_533) : undefined,
     successRatio: job.number("successRatio", 1, 0, 1),
     nodeDeadlineMs: {
       scanning: job.durationMs("nodeDeadline", (scanner?.totalMs ?? 0) + HOUR_MS / 2, 1000),

@@ -5,6 +5,7 @@ import { messageOf } from "../../values/errors.ts";
 import { parseImageReference } from "../../values/image-reference.ts";
 import { type JsonObject, objectAt, stringAt, stringsAt } from "../../values/json.ts";
 import { keyOf, labelOf, nameOf } from "../../values/objects.ts";
+import { parseYaml } from "../../values/yaml.ts";
 import { type ImagesConfig, parseImagesConfig } from "./config.ts";
 
 /** Something that a user wrote and Keelson cannot use. */
@@ -77,7 +78,7 @@ export class ConfigSource {
     if (text === this.text) return this.good;
     this.text = text;
     try {
-      if (text.trim() === "") throw new Error(`it has no ${ERASER.configKey}`);
+      if (parseYaml(text) === null) throw new Error(`it has no settings in ${ERASER.configKey}`);
       this.good = parseImagesConfig(text);
       for (const warning of this.good.warnings) this.log.warn(warning);
       this.log.info(

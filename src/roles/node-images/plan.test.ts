@@ -58,6 +58,12 @@ test("full nodes are tried five more times, at doubling delays, unless their Ima
   expect(delays).toEqual([10, 20, 40, 80, 160]);
 });
 
+test("a key that overrides a merged one is not written twice", () => {
+  const text =
+    "---\ncomponents:\n  collector: {limit: &l {mem: 1Gi, cpu: 1}}\n  remover: {limit: {<<: *l, cpu: 2}}\n---\n";
+  expect(parseImagesConfig(text).resources.remover.limits).toEqual({ memory: "1Gi", cpu: "2" });
+});
+
 test("v1alpha1 calls the remover the eraser", () => {
   const text = "apiVersion: eraser.sh/v1alpha1\nmanager: {runtime: crio}\ncomponents: {eraser: {limit: {mem: 1Gi}}}";
   const { resources, runtime } = parseImagesConfig(text);
@@ -145,10 +151,22 @@ test.each([
   ["manager: {scheduling: {cron: '0 3 * *'}}", "manager.scheduling.cron: expected 5 fields"],
   ["manager: {scheduling: {cron: '0 3 30 2 *'}}", "manager.scheduling.cron: that date never comes"],
   ["manager: {scheduling: {cron: '@every 1h'}}", "use repeatInterval"],
-  ["manager: {scheduling: {cron: '@daily', timeZone: Mars/Olympus}}", "manager.scheduling.timeZone"],
+  [
+    "manager: {scheduling: {cron: '@daily', timeZone: Mars/Olympus}}",
+    'timeZone: expected a name such as Europe/Berlin, found "Mars/Olympus"',
+  ],
   ["manager: {scheduling: {timeZone: UTC}}", "it needs a cron schedule"],
   ["manager: {imageJob: {maxConcurrentNodes: 0.5}}", "maxConcurrentNodes: expected a whole number"],
   ["manager: {minimumImageAge: 10}", "manager.minimumImageAge: expected a duration"],
+  ["manager: {dryRun: true}\nmanager: {minimumImageAge: 2h}", "line 2: manager is written twice"],
+  ["manager:\n  dryRun: true\n  logLevel: info\n  dryRun: false\n", "line 4: dryRun is written twice"],
+  ['components: {scanner: {config: "dbRepo: a\\ndbRepo: b"}}', "scanner.config: line 2: dbRepo is written twice"],
+  ["kind: EraserConfig\n---\nmanager: {dryRun: true}", "expected one YAML document, found 2"],
+  ["components: {scanner: {image: example.com/scan}}", "components.scanner.image: expected a map"],
+  ["components: {scanner: {image: {repository: example.com/scan}}}", "scanner.image.repository: unknown field"],
+  ["components: {remover: {enabled: false}}", "components.remover.enabled: to remove nothing, set manager.dryRun"],
+  ["apiVersion: eraser.sh/v1alpha1\ncomponents: {eraser: {}, remover: {}}", "components.eraser already sets it"],
+  ["manager: {profile: {enable: true}}", "manager.profile.enable: unknown field"],
   ["kind: ConfigMap", "kind: expected one of EraserConfig"],
 ])("%s is refused", (text, problem) => expect(() => parseImagesConfig(text)).toThrow(problem));
 
