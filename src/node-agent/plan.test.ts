@@ -51,11 +51,25 @@ test.each([
   ["nginx:*", true],
   ["registry.example:5000/web/front", true],
   ["registry.example:5000/web/front:v1", false],
+  ["docker.io/nginx:*", true],
+  ["index.docker.io/library/*", true],
+  ["Registry.Example:5000/*", true],
+  ["Registry.Example:5000/web/front:v2", true],
+  ["registry.example:5000", true],
+  ["registry.example", false],
+  ["111111111111", true],
+  ["sha256:2222222222222", true],
+  ["111111111112", false],
   ["docker.io/other/*", false],
   ["registry.example:5000/web", false],
 ])("the exclusion %s protects it: %s", (entry, protects) =>
   expect(decide({ excluded: [entry] }).remove).toBe(!protects),
 );
+
+test.each(["nginx", "docker.io/nginx", "index.docker.io/library/nginx"])("%s protects every tag", (entry) => {
+  const image = { ...nginx, tags: ["docker.io/library/nginx:1.25"], digests: [] };
+  expect(decide({ image, excluded: [entry] }).reason).toBe(`excluded by ${entry}`);
+});
 
 test("an image named pause stays, whatever the runtime tells", () =>
   expect(decide({ image: { ...nginx, tags: ["registry.k8s.io/pause:3.10"] } }).remove).toBe(false));
@@ -70,6 +84,11 @@ test.each([
   '{"excluded": [1]}',
   '{"excluded": ["a, b"]}',
   '{"excluded": [""]}',
+  '{"excluded": ["https://registry.example/*"]}',
+  '{"excluded": ["registry.example/.*"]}',
+  '{"excluded": ["nginx:.*"]}',
+  '{"excluded": ["a"], "excluded": ["b"]}',
+  '{\n\t"excluded":["a"],\n\t"excluded":["b"]\n}',
 ])("the exclusion list %j is malformed", (text) => expect(() => parseExclusionList(text)).toThrow());
 
 test("an image that comes into use after the plan is made stays, and a failed removal does not stop the rest", async () => {
