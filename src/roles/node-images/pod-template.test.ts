@@ -63,6 +63,20 @@ test("the minimum age, the log level and the proxy reach the containers that hee
   expect(JSON.stringify(podFrom({}))).not.toContain("/var/lib/keelson");
 });
 
+test("a proxy's login that the controller has from a Secret stays a reference, also by way of $(NAME)", async () => {
+  const env = [
+    { name: "LOGIN", valueFrom: { secretKeyRef: { name: "proxy", key: "login" } } },
+    { name: "HTTPS_PROXY", value: "http://$(LOGIN)@proxy:3128" },
+    { name: "http_proxy", value: "$(HTTPS_PROXY)" },
+  ];
+  const unrelated = { name: "TOKEN", valueFrom: { secretKeyRef: { name: "other", key: "token" } } };
+  const client = { find: async () => ({ spec: { containers: [{ env: [unrelated, ...env] }] } }) };
+  const url = "http://name:password@proxy:3128";
+  const seen = { POD_NAME: "controller", HTTPS_PROXY: url, http_proxy: url, NO_PROXY: ".svc" };
+  const { proxies } = await networkOf({ client, names: {} }, seen);
+  expect(proxies).toEqual([...env, { name: "NO_PROXY", value: ".svc" }]);
+});
+
 test("the runtime's socket, pull Secrets and limits come from the configuration", () => {
   const pod = podFrom({
     manager: { runtime: "crio", pullSecrets: ["theirs", "ours"] },
