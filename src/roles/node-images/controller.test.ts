@@ -135,7 +135,61 @@ describe.concurrent("the collector", () => {
     expect(filesOf(roles).data["exclusions.json"]).toBe('{"excluded":["*"]}');
   });
 
+  test("G18: a running job keeps the entries of a list that is deleted", async ({ start }) => {
+    const list = exclusions('{"excluded":["app:1"]}');
+    const roles = await start(images, [node("a"), config(), list]);
+    await podsOn(roles, "a");
+    roles.api.remove(list);
+    roles.api.put(exclusions('{"excluded":["app:2"]}'));
+    await eventually(() => expect(filesOf(roles).data["exclusions.json"]).toBe('{"excluded":["app:1","app:2"]}'));
+  });
+
+  test("G20: a sidecar that never ends does not hold up its node", async ({ start }) => {
+    const roles = await start(images, [node("a"), node("b"), config(keepJobs)]);
+    const [a, b] = await podsOn(roles, "a", "b");
+    const running = (name) => ({ name, state: { running: {} } });
+    const statusWith = (scanner) => ({
+      status: {
+        phase: "Running",
+        containerStatuses: [ended("collector", 0), running("mesh"), ended("remover", 0), scanner],
+      },
+    });
+    roles.api.patch(b, statusWith(running("scanner")));
+    roles.api.patch(a, statusWith(ended("scanner", 0)));
+    await eventually(() => expect(jobOf(roles).status).toMatchObject({ phase: "Running", succeeded: 1 }));
+    roles.api.patch(b, statusWith(ended("scanner", 0)));
+    expect(await outcome(roles)).toBe("Completed: 2 succeeded, 0 failed, 0 skipped");
+  });
+
+  test("setting dryRun stops a run that removes", async ({ start }) => {
+    const imageJob = { maxConcurrentNodes: 1 };
+    const roles = await start(images, [node("a"), node("b"), config({ imageJob })]);
+    await podsOn(roles, "a");
+    roles.api.put(config({ imageJob, dryRun: true }));
+    expect(await outcome(roles)).toBe("Failed: the run was stopped, since dryRun was set");
+    expect((await podsOn(roles, "a"))[0].spec.activeDeadlineSeconds).toBe(1);
+    expect(filesOf(roles).data["exclusions.json"]).toBe('{"excluded":["*"]}');
+  });
+
+  test("a job that the API server refuses is reported once, and is tried at growing intervals", async ({ start }) => {
+    const api = await startApi([node("a"), config()]);
+    const times = [];
+    api.refuses = (method, path) =>
+      method === "POST" && path.endsWith("/podtemplates") && times.push(Date.now()) <= 3 ? 422 : undefined;
+    const roles = await start(images, api);
+    await podsOn(roles, "a");
+    expect(times[3] - times[0]).toBeGreaterThan(1700);
+    expect(roles.events()).toEqual([
+      expect.stringMatching(/^Warning InvalidInput .*eraser-manager-config: no run starts: Refused$/),
+    ]);
+  });
+
   test.for([
+    [
+      "a configuration of comments alone",
+      [configMap("eraser-manager-config", "keelson", { "controller_manager_config.yaml": "# off\n" })],
+      "it has no settings",
+    ],
     ["an exclusion list that cannot be read (G18)", [config(), exclusions("{")], "list.json is malformed"],
     ["a configuration that cannot be read", [config({ dryRun: "perhaps" })], "manager.dryRun"],
     ["an ImageList with a bad name", [imageList(["Not An Image"])], '"Not An Image" is not an image name'],
@@ -186,6 +240,16 @@ describe.concurrent("the pace", () => {
       ["the ImageList, retry 1", "Completed", "1 succeeded, 0 failed, 0 skipped"],
       ["the ImageList", "Completed", "1 succeeded, 0 failed, 1 skipped; full: skipped for lack of room: no cpu"],
     ]);
+  });
+
+  test("a node that opts out while it waits for its turn is skipped", async ({ start }) => {
+    const imageJob = { ...keepJobs.imageJob, maxConcurrentNodes: 1 };
+    const roles = await start(images, [node("a"), node("b"), config({ imageJob })]);
+    const [a] = await pendingOn(roles, "a");
+    roles.api.put(node("b", { "eraser.sh/cleanup.filter": "" }));
+    succeed(roles, a);
+    expect(await outcome(roles)).toBe("Completed: 1 succeeded, 0 failed, 1 skipped");
+    await podsOn(roles, "a");
   });
 
   test("nodes take turns under a limit, and one whose ended Pod is collected still counts", async ({ start }) => {

@@ -1,11 +1,13 @@
 import type { Server } from "node:http";
 import { writeRun } from "../../cluster/image-history.ts";
 import { endedNow, type LastRun } from "../../cluster/last-run.ts";
+import { hasStatus } from "../../kube/errors.ts";
 import type { Informer } from "../../kube/informer.ts";
 import { CONFIG_MAPS, NODES, PODS } from "../../kube/resources.ts";
 import type { WorkQueue } from "../../kube/work-queue.ts";
 import { ERASER, LABELS } from "../../names.ts";
 import { serveProfiles } from "../../node-agent/profiler.ts";
+import { backoffMs } from "../../support/timer.ts";
 import { messageOf } from "../../values/errors.ts";
 import { type JsonObject, objectAt, stringAt } from "../../values/json.ts";
 import { formatTime, labelOf, nameOf, specVersionOf, uidOf } from "../../values/objects.ts";
@@ -20,7 +22,7 @@ import { networkOf } from "./network.ts";
 import { nodeRunOf } from "./node-run.ts";
 import { planNext, planRetry, type ScheduleState, type Sharing, type Terms, totalsOf } from "./plan.ts";
 import { changeState, stateIn } from "./state.ts";
-import { type Standing, Supervisor } from "./supervisor.ts";
+import { type Standing, Supervisor, type Wishes } from "./supervisor.ts";
 
 export interface ImagesSettings extends DatabaseSettings {
   readonly imagePodsPerSecond: number;
@@ -28,9 +30,7 @@ export interface ImagesSettings extends DatabaseSettings {
 }
 
 /** What one pass works from. It is read afresh, so that no lagging cache can start a second job. */
-interface Snapshot {
-  readonly configMaps: readonly JsonObject[];
-  readonly config?: ImagesConfig;
+interface Snapshot extends Wishes {
   readonly imageList?: JsonObject;
   state: ScheduleState;
 }
@@ -40,6 +40,8 @@ const KEY = "jobs";
 const DEBOUNCE_MS = 200;
 const LONGEST_WAIT_MS = 600_000;
 const RECHECK_MS = 15_000;
+const FIRST_RETRY_MS = 500;
+const LONGEST_PAUSE_MS = 60_000;
 
 function labelsOnly(object: JsonObject): JsonObject {
   const { name = "", uid = "", resourceVersion = "", labels = {} } = objectAt(object, "metadata") ?? {};
@@ -58,6 +60,8 @@ export class ImagesController {
   private readonly metrics: JobMetrics;
   private supervisor?: Supervisor;
   private profiler?: { readonly port: number; readonly server: Server };
+  /** Of jobs that could not be made. Clearing each away wakes the controller, so the queue's backoff does not hold. */
+  private setback?: { readonly config: ImagesConfig; readonly count: number; readonly untilMs: number };
   private readonly reported = new Set<string>();
 
   constructor(
@@ -69,7 +73,7 @@ export class ImagesController {
     const deps = { ...shared, log: shared.log.child({}) };
     [this.deps, this.usualLevel] = [deps, shared.log.level];
     const { namespace } = deps.names;
-    this.queue = deps.queue("images", { work: () => this.reconcile(), firstRetryMs: 500 });
+    this.queue = deps.queue("images", { work: () => this.reconcile(), firstRetryMs: FIRST_RETRY_MS });
     this.configs = new ConfigSource(deps.log, (error) => this.report(error));
     this.metrics = new JobMetrics(deps);
     this.pods = deps.informers.follow(
@@ -157,7 +161,7 @@ export class ImagesController {
     await this.remember(snapshot, { [retryKey]: undefined, ...(isScheduled && { since, hasCollected: true }) });
     if (this.supervisor?.jobName !== nameOf(job))
       this.supervisor = new Supervisor(deps, { pods, nodes }, nameOf(job), settings.imagePodsPerSecond);
-    const standing = await this.supervisor.advance(job, terms, snapshot.configMaps, this.signal);
+    const standing = await this.supervisor.advance(job, terms, snapshot, this.signal);
     const { progress, counts, runs, message } = standing;
     if (progress.phase === "Running") return progress.waitMs;
     await this.record(this.supervisor, job, terms, standing, snapshot.config?.historyLimit);
@@ -230,6 +234,8 @@ export class ImagesController {
       await this.remember(snapshot, { since: Date.now() });
       return 0;
     }
+    const pauseMs = this.setback?.config === config ? this.setback.untilMs - Date.now() : 0;
+    if (pauseMs > 0) return pauseMs;
     const exclusions = exclusionsIn(configMaps);
     const erasers = await this.deps.client.list(CONFIG_MAPS, {
       namespace: this.settings.eraserNamespace,
@@ -260,7 +266,10 @@ export class ImagesController {
       this.deps,
       { ...this.settings, names: this.deps.names, config, terms, network },
       inputs,
-    );
+    ).catch((error: unknown) => {
+      throw this.noteSetback(error, config, snapshot);
+    });
+    this.setback = undefined;
     if (lookupError) this.warn(job, "each node scans for itself, since the database's digest is unknown", lookupError);
     this.deps.log.info(
       {
@@ -274,6 +283,16 @@ export class ImagesController {
     );
     this.reported.clear();
     return 0;
+  }
+
+  /** Gives the error to throw: a refusal is for the user to mend. */
+  private noteSetback(error: unknown, config: ImagesConfig, { configMaps, imageList }: Snapshot): unknown {
+    const count = this.setback?.config === config ? this.setback.count + 1 : 1;
+    this.setback = { config, count, untilMs: Date.now() + backoffMs(count, FIRST_RETRY_MS, LONGEST_PAUSE_MS) };
+    const cause = configMaps.find((each) => nameOf(each) === ERASER.configMap) ?? imageList;
+    if (!cause || !hasStatus(error, 400, 403, 422)) return error;
+    // Without the job's name, each try gives the same message, which is reported once.
+    return new InputError(cause, `no run starts: ${error.message.replace(/ "imagejob-\w+"/g, "")}`);
   }
 
   private async remember(snapshot: Snapshot, change: ScheduleState): Promise<void> {

@@ -2,7 +2,16 @@ import { randomBytes } from "node:crypto";
 import { resourcePath } from "../../kube/client.ts";
 import { CONFIG_MAPS, PODS } from "../../kube/resources.ts";
 import { ANNOTATIONS, ERASER, LABELS } from "../../names.ts";
-import { isArray, isObject, type Json, type JsonObject, numberAt, stringAt } from "../../values/json.ts";
+import {
+  booleanAt,
+  isArray,
+  isObject,
+  type Json,
+  type JsonObject,
+  numberAt,
+  stringAt,
+  stringsAt,
+} from "../../values/json.ts";
 import { parseJson } from "../../values/json-text.ts";
 import { annotationOf, formatTime, nameOf, ownerReference, uidOf } from "../../values/objects.ts";
 import type { NodeImagesDeps } from "./deps.ts";
@@ -63,7 +72,7 @@ export function termsOf(job: JsonObject): Terms | undefined {
   const [database, key] = [stringAt(written, "sharing", "database"), stringAt(written, "sharing", "key")];
   return {
     ...{ imageList, successRatio, nodeDeadlineMs, delayOnSuccessMs, delayOnFailureMs },
-    dryRun: written.dryRun === true || undefined,
+    dryRun: booleanAt(written, "dryRun"),
     maxConcurrentNodes: numberAt(written, "maxConcurrentNodes"),
     dueMs: numberAt(written, "dueMs"),
     retry: attemptIn(written.retry),
@@ -75,6 +84,11 @@ export function termsOf(job: JsonObject): Terms | undefined {
 export function nodesIn(inputs: JsonObject | undefined): readonly string[] | undefined {
   const nodes = jsonIn(stringAt(inputs, "data", JOB_FILES.nodes));
   return isArray(nodes) && nodes.every((node) => typeof node === "string") ? nodes : undefined;
+}
+
+/** The exclusions that a job's ConfigMap has so far. */
+export function exclusionsOf(inputs: JsonObject): readonly string[] {
+  return stringsAt(jsonIn(stringAt(inputs, "data", JOB_FILES.exclusions)), "excluded");
 }
 
 export function exclusionsFile(exclusions: readonly string[]): JsonObject {

@@ -1,5 +1,5 @@
 import { LABELS } from "../../names.ts";
-import { EXIT_PEER_DIED, type StageSummary } from "../../node-agent/protocol.ts";
+import { EXIT_PEER_DIED, STAGES, type StageSummary } from "../../node-agent/protocol.ts";
 import { EXIT_FINDINGS } from "../../support/exit.ts";
 import { booleanAt, type Json, type JsonObject, numberAt, objectAt, objectsAt, stringAt } from "../../values/json.ts";
 import { isTerminating, labelOf, nameOf, resourceVersionOf, uidOf } from "../../values/objects.ts";
@@ -70,6 +70,16 @@ function foundNoRoom(pod: JsonObject): boolean {
   return phase === "Failed" && (String(reason).startsWith("OutOf") || isUnderPressure);
 }
 
+/** A sidecar that a webhook adds, such as a mesh's proxy, keeps the Pod running after its work is done. */
+function phaseOf(pod: JsonObject, statuses: readonly JsonObject[]): string {
+  const phase = stringAt(pod, "status", "phase") ?? "Pending";
+  const ours = statuses.filter(({ name }) => STAGES.some((stage) => stage === name));
+  const isDone =
+    ours.some(({ name }) => name === "remover") &&
+    ours.every((status) => numberAt(status, "state", "terminated", "exitCode") === 0);
+  return phase === "Running" && isDone && ours.length < statuses.length ? "Succeeded" : phase;
+}
+
 export function nodeRunOf(pod: JsonObject): NodeRun {
   const statuses = objectsAt(pod, "status", "containerStatuses").slice(0, MAX_CONTAINERS);
   const summaries = statuses.map((status) => summaryOf(stringAt(status, "state", "terminated", "message")));
@@ -89,7 +99,7 @@ export function nodeRunOf(pod: JsonObject): NodeRun {
     node: stringAt(pod, "spec", "nodeName") ?? "",
     isSurvey: labelOf(pod, LABELS.imageSurvey) !== undefined,
     createdMs: Date.parse(stringAt(pod, "metadata", "creationTimestamp") ?? ""),
-    phase: stringAt(pod, "status", "phase") ?? "Pending",
+    phase: phaseOf(pod, statuses),
     failure: failureOf(pod, statuses).slice(0, MAX_CAUSE_LENGTH),
     foundNoRoom: foundNoRoom(pod),
     waiting: statuses.map((status) => stringAt(status, "state", "waiting", "reason")).find(Boolean) ?? "",

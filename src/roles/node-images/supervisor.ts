@@ -6,11 +6,13 @@ import { forEachConcurrently } from "../../support/concurrently.ts";
 import { sleep } from "../../support/timer.ts";
 import { messageOf } from "../../values/errors.ts";
 import { type JsonObject, jsonEquals, numberAt, objectAt, stringAt } from "../../values/json.ts";
+import { labelsOf } from "../../values/label-selector.ts";
 import { nameOf } from "../../values/objects.ts";
+import type { ImagesConfig } from "./config.ts";
 import type { NodeImagesDeps } from "./deps.ts";
 import { Findings } from "./findings.ts";
 import { exclusionsIn, InputError } from "./inputs.ts";
-import { type Counts, describeOutcome, exclusionsFile, nodesIn, noRoom, writeJobStatus } from "./jobs.ts";
+import { type Counts, describeOutcome, exclusionsFile, exclusionsOf, nodesIn, noRoom, writeJobStatus } from "./jobs.ts";
 import { JOB_FILES, POD_TEMPLATES } from "./names.ts";
 import { hasEnded, type NodeRun } from "./node-run.ts";
 import { type Asked, type Progress, planProgress, type Terms } from "./plan.ts";
@@ -25,6 +27,12 @@ export interface Standing {
   readonly counts: Counts;
   readonly runs: readonly NodeRun[];
   readonly message: string;
+}
+
+/** What users have written by now, which may have changed since the job started. */
+export interface Wishes {
+  readonly configMaps: readonly JsonObject[];
+  readonly config?: ImagesConfig;
 }
 
 const RETRY_REFUSED_MS = 5_000;
@@ -54,24 +62,20 @@ export class Supervisor {
   }
 
   /** Takes the job one step on, and says where it stands. */
-  async advance(
-    job: JsonObject,
-    terms: Terms,
-    configMaps: readonly JsonObject[],
-    signal: AbortSignal,
-  ): Promise<Standing> {
+  async advance(job: JsonObject, terms: Terms, { configMaps, config }: Wishes, signal: AbortSignal): Promise<Standing> {
     const { client, names } = this.deps;
     const inputs = configMaps.find((configMap) => nameOf(configMap) === this.jobName);
     this.template ??= await client.find(POD_TEMPLATES, names.namespace, this.jobName);
     const runs = this.runs();
     const planned = nodesIn(inputs);
+    const veto = config?.dryRun && terms.dryRun === false ? "the run was stopped, since dryRun was set" : undefined;
     let obstacle =
       inputs && this.template
-        ? await this.passOnExclusions(inputs, configMaps)
+        ? await this.passOnExclusions(inputs, configMaps, veto)
         : "the job's ConfigMap or PodTemplate was deleted";
     if (terms.sharing) this.book ??= await loadVerdicts(this.deps, terms.sharing.key);
     await this.readFindings(runs);
-    let { nodes, progress } = this.plan(terms, planned ?? [], runs);
+    let { nodes, progress } = this.plan(terms, planned ?? [], runs, config);
     if (!planned) obstacle ??= `the job's ${JOB_FILES.nodes} is not a list of node names`;
     if (obstacle) progress = { ...progress, phase: "Failed", toLaunch: [] };
 
@@ -121,6 +125,7 @@ export class Supervisor {
     terms: Terms,
     planned: readonly string[],
     runs: readonly NodeRun[],
+    config: ImagesConfig | undefined,
   ): { nodes: readonly string[]; progress: Progress } {
     const { findings, book, launches } = this;
     const nowMs = Date.now();
@@ -131,8 +136,13 @@ export class Supervisor {
     const byNode = (isSurvey: boolean): Map<string, NodeRun> =>
       new Map(seen.filter((run) => run.isSurvey === isSurvey).map((run) => [run.node, run]));
     const mains = byNode(false);
-    // A node that was scaled away is no failure.
-    const nodes = planned.filter((node) => this.caches.nodes.get("", node) || mains.get(node)?.phase === "Succeeded");
+    const nodes = planned.filter((name) => {
+      const node = this.caches.nodes.get("", name);
+      // A node that was scaled away is no failure.
+      if (!node) return mains.get(name)?.phase === "Succeeded";
+      // One may wait hours for its turn, and opt out meanwhile.
+      return mains.has(name) || launches.main.has(name) || (config?.isEligible(labelsOf(node)) ?? true);
+    });
     const observed = { terms, nodes, runs: mains, launches: launches.main, nowMs };
     const surveys = { runs: byNode(true), launches: launches.survey, candidatesOn: this.candidatesOn };
     return { nodes, progress: book ? planSharedProgress(observed, surveys, book) : planProgress(observed) };
@@ -148,16 +158,22 @@ export class Supervisor {
     this.findings.of(this.surveys.get(node))?.candidates;
 
   /** A long scan must heed an exclusion that is added meanwhile. Says why the job must stop, if it must. */
-  private async passOnExclusions(inputs: JsonObject, configMaps: readonly JsonObject[]): Promise<string | undefined> {
+  private async passOnExclusions(
+    inputs: JsonObject,
+    configMaps: readonly JsonObject[],
+    veto: string | undefined,
+  ): Promise<string | undefined> {
     const { client, names } = this.deps;
-    let data: JsonObject;
-    let obstacle: string | undefined;
+    let present: readonly string[] = [];
+    let obstacle = veto;
     try {
-      data = exclusionsFile(exclusionsIn(configMaps));
+      present = exclusionsIn(configMaps);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      [data, obstacle] = [exclusionsFile(["*"]), error.message];
+      obstacle = error.message;
     }
+    // None is taken back: a list is gone for a moment while someone deletes it, creates it and labels it.
+    const data = exclusionsFile(obstacle ? ["*"] : [...new Set([...exclusionsOf(inputs), ...present])]);
     if (stringAt(inputs, "data", JOB_FILES.exclusions) !== data[JOB_FILES.exclusions])
       await client.patch(CONFIG_MAPS, names.namespace, this.jobName, { data });
     return obstacle;
