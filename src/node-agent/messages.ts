@@ -46,6 +46,8 @@ const VERSION = 1;
 const MAX_UNPACKED_BYTES = 2_000_000;
 /** The kubelet cuts a longer one. */
 const MAX_MESSAGE_BYTES = 4096;
+/** A Pod's containers share 12 kB, so beside sidecars it may cut one that is longer than this. */
+const SAFE_MESSAGE_BYTES = 1024;
 const MAX_TEXT_LENGTH = 300;
 
 function textOf(value: Json | undefined, key: string): string {
@@ -97,11 +99,12 @@ export function parseDetails(text: string): Details | undefined {
   );
 }
 
-/** Gives a container's termination message, and the line for its log if the details do not fit there. */
+/** Gives a container's termination message, and the line for its log if the details may not fit there. */
 export function formatOutcome(summary: StageSummary, details: Details | undefined): { message: string; line?: string } {
   const packed = details && packDetails(details);
   const message = JSON.stringify({ ...summary, details: packed });
-  return message.length <= MAX_MESSAGE_BYTES
-    ? { message }
-    : { message: JSON.stringify({ ...summary, detailsInLog: true }), line: `${DETAILS_PREFIX}${packed}` };
+  if (message.length <= SAFE_MESSAGE_BYTES) return { message };
+  const line = `${DETAILS_PREFIX}${packed}`;
+  if (message.length <= MAX_MESSAGE_BYTES) return { message, line };
+  return { message: JSON.stringify({ ...summary, detailsInLog: true }), line };
 }

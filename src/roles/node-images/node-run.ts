@@ -40,7 +40,9 @@ const MAX_MESSAGE_LENGTH = 4096;
 
 function summaryOf(message: string | undefined): Json {
   try {
-    return JSON.parse(message?.slice(0, MAX_MESSAGE_LENGTH) ?? "null") as Json;
+    // Where the kubelet has cut the details short, the counts before them still hold.
+    const text = message?.slice(0, MAX_MESSAGE_LENGTH).replace(/"details":"[^"]*"?$/, '"detailsInLog":true}');
+    return JSON.parse(text ?? "null") as Json;
   } catch {
     // A custom scanner may leave anything there.
     return null;
