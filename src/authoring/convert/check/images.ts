@@ -1,8 +1,18 @@
 import { DEFAULT_SETTINGS } from "../../../engine/policy.ts";
 import { ANNOTATIONS } from "../../../names.ts";
 import { imageInfo } from "../../../values/image-info.ts";
-import { isArray, isObject, type Json, type JsonObject, objectAt, stringAt, valueAt } from "../../../values/json.ts";
+import {
+  isArray,
+  isObject,
+  type Json,
+  type JsonObject,
+  objectAt,
+  objectsAt,
+  stringAt,
+  valueAt,
+} from "../../../values/json.ts";
 import { canonicalJson } from "../../../values/json-text.ts";
+import { plainIdentity } from "../rules/identity.ts";
 
 export const SAMPLE_DIGEST = `sha256:${"1".repeat(64)}`;
 
@@ -14,7 +24,7 @@ export function inventSignature(query: JsonObject, salt: number): Json {
   const image = imageInfo(stringAt(query, "image") ?? "", DEFAULT_SETTINGS)?.reference ?? "";
   const parts = [
     image,
-    attestor.signer,
+    { ...objectAt(attestor, "signer"), identities: objectsAt(attestor, "signer", "identities").map(plainIdentity) },
     Object.fromEntries(transparency),
     attestor.annotations ?? {},
     attestor.repository ?? "",

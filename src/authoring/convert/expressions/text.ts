@@ -48,6 +48,11 @@ function escapeRegex(text: string): string {
   return text.replace(/[\\^$.|+()[\]{}]/g, "\\$&");
 }
 
+/** The regular expression that matches what a pattern with `*` and `?` does. */
+export function globAsRegex(pattern: string): string {
+  return `(?s)^${escapeRegex(pattern).replaceAll("*", ".*").replaceAll("?", ".")}$`;
+}
+
 function isNumberText(text: Cel): boolean {
   return text.op === "call" && text.name === "string";
 }
@@ -70,7 +75,7 @@ function matchesFixed(pattern: string, text: Cel): Cel {
   const [, before, middle = "", after] = /^(\*?)([^*?]+)(\*?)$/.exec(pattern) ?? [];
   if (!hasWildcard(pattern)) return equal(text, literal(pattern));
   if (middle) return method(text, before && after ? "contains" : before ? "endsWith" : "startsWith", [literal(middle)]);
-  return method(text, "matches", [literal(`(?s)^${escapeRegex(pattern).replaceAll("*", ".*").replaceAll("?", ".")}$`)]);
+  return method(text, "matches", [literal(globAsRegex(pattern))]);
 }
 
 /** Whether `text` matches a pattern with `*` and `?`, which may itself be known only at run time. */

@@ -17,8 +17,13 @@ import { CONTAINER_LISTS } from "../expressions/images.ts";
 import { LIMITS } from "../limits.ts";
 import { Subject } from "../subject.ts";
 import { type Draft, Frame, Gate, liveOperations, type Source } from "./draft.ts";
+import { plainIdentity } from "./identity.ts";
 import { anyGlob } from "./match.ts";
 import { actionsOf, enforcedWhere } from "./validate.ts";
+
+const PUBLIC_REKOR = "https://rekor.sigstore.dev";
+const EXTENSIONS_NOTE =
+  "Keelson checks additionalExtensions, but Kyverno may accept them in an ImageValidatingPolicy and ignore them. There, try an image that must fail.";
 
 function withoutEmpty(object: JsonObject): JsonObject {
   return Object.fromEntries(
@@ -41,7 +46,7 @@ function attestorOf(entry: JsonObject, owner: JsonObject): JsonObject {
     signer.kind === "keyless"
       ? {
           keyless: withoutEmpty({
-            identities: signer.identities.map(withoutEmpty),
+            identities: signer.identities.map(plainIdentity),
             roots: signer.roots,
             additionalExtensions: signer.extensions,
           }),
@@ -71,7 +76,8 @@ function attestorOf(entry: JsonObject, owner: JsonObject): JsonObject {
   return {
     cosign: withoutEmpty({
       ...own,
-      ctlog,
+      // Kyverno refuses a `ctlog` without a URL, which a legacy rule defaults.
+      ctlog: Object.keys(ctlog).length > 0 ? { url: PUBLIC_REKOR, ...ctlog } : {},
       source,
       annotations: { ...objectAt(owner, "annotations"), ...objectAt(entry, "annotations") },
     }),
@@ -183,6 +189,8 @@ export function convertImageVerification(source: Source): Draft[] {
     [entry.type === "Notary" ? "referrer" : "intoto"]: { type: each.type ?? each.predicateType ?? "" },
   }));
   setting.notes.add(LIMITS.pinning).add(LIMITS.defaultRegistry);
+  if (attestors.some((each) => objectAt(each, "cosign", "keyless", "additionalExtensions")))
+    setting.notes.add(EXTENSIONS_NOTE);
   const spec = {
     validationActions: actionsOf(policy, enforced.id === TRUE.id),
     ...frame.spec(operations),
