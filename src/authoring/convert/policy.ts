@@ -153,7 +153,7 @@ export function convertPolicy(facts: PolicyFacts, catalog: Catalog, notes: Set<s
         isMutation,
         hasImageExtractors: rule.imageExtractors !== undefined,
       };
-      const source = { policy, rule, setting, operations: operationsFor(own, types) };
+      const source = { policy, rule, traits: own.traits, setting, operations: operationsFor(own, types) };
       const policies = CONVERTERS[own.type](source).map((draft) => ({
         apiVersion: CEL_API_VERSION,
         kind: `${facts.policyKind.namespaced ? "Namespaced" : ""}${draft.family}Policy`,

@@ -118,7 +118,9 @@ function inventObject({ setting, policy }: Source, type: Type, inventor: Invento
 
 function inventTrial(source: Source, type: Type, turn: number, inventor: Inventor): Trial {
   const { lookups } = source.setting;
-  const [wanted = "CREATE", gaps] = [source.operations[turn % source.operations.length], inventor.gaps];
+  const [asked = "CREATE", gaps] = [source.operations[turn % source.operations.length], inventor.gaps];
+  // A rule may name a connection beside other kinds, but none is ever updated or deleted.
+  const wanted = isConnection(type) && asked !== "CREATE" ? "CONNECT" : asked;
   const object = inventObject(source, type, inventor);
   const [name, namespace] = isConnection(type) ? [SAMPLE_NAME, SAMPLE_NAME] : [nameOf(object), namespaceOf(object)];
   const other = withMetadata(wanted === "UPDATE" ? inventObject(source, type, inventor) : object, {
@@ -135,6 +137,9 @@ function inventTrial(source: Source, type: Type, turn: number, inventor: Invento
   const operation = wanted === "UPDATE" && inventor.gaps > gaps ? "CREATE" : wanted;
   const someone = (): string =>
     inventor.pick([...[...lookups.requesters].flatMap(instancesOf), SAMPLE_NAME, "system:serviceaccount:a:b"]) ?? "";
+  // A rule on Pods also sees the ephemeral containers that are added to one.
+  const isDebugged = type.kind === "Pod" && !type.subResource && operation === "UPDATE" && inventor.random() < 0.3;
+  const subResource = isDebugged ? "ephemeralcontainers" : type.subResource === "*" ? "status" : type.subResource;
   const request: Request = {
     origin: "admission",
     isPooled: true,
@@ -142,8 +147,8 @@ function inventTrial(source: Source, type: Type, turn: number, inventor: Invento
     operation,
     kind: type.sent,
     resource: { ...type.served, resource: type.kind === "*" ? "samples" : type.resource },
-    subResource: type.subResource === "*" ? "status" : type.subResource,
-    parentKind: type.subResource && type.kind !== "*" ? type.kind : undefined,
+    subResource,
+    parentKind: subResource && type.kind !== "*" ? type.kind : undefined,
     ...{ name, namespace },
     object: operation === "DELETE" ? null : object,
     oldObject: operation === "DELETE" ? object : operation === "UPDATE" ? (objectAt(asStored(earlier)) ?? null) : null,

@@ -1,3 +1,4 @@
+import type { RuleFacts } from "../../../engine/facts.ts";
 import type { Operation } from "../../../engine/request.ts";
 import { type JsonObject, objectAt, objectsAt } from "../../../values/json.ts";
 import { lower } from "../cel/lower.ts";
@@ -18,6 +19,7 @@ import { matchTest, nativeNamespaceSelector, resourceRules } from "./match.ts";
 export interface Source {
   readonly policy: JsonObject;
   readonly rule: JsonObject;
+  readonly traits: RuleFacts["traits"];
   readonly setting: Setting;
   /** Those that a cluster would put to the rule. */
   readonly operations: readonly Operation[];

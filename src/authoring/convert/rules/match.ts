@@ -92,11 +92,27 @@ export function resourceRules(types: readonly Type[], operations: readonly Opera
 
 const PARTS = ["kind", "group", "version", "subResource"] as const;
 
+/** Whether the first names the ephemeral containers that the second, by naming Pods, covers too. */
+function isEphemeralOf(ephemeral: KindSelector, whole: KindSelector): boolean {
+  const mayBePods = [ephemeral, whole].every(({ kind }) => kind === "Pod" || kind === "*");
+  return mayBePods && ephemeral.subResource === "ephemeralcontainers" && !whole.subResource;
+}
+
+/** The old object is judged as a creation, and nothing is created through a subresource. */
+function forCreation(selector: KindSelector): KindSelector[] {
+  return selector.subResource === "" || selector.subResource === "*" ? [{ ...selector, subResource: "*" }] : [];
+}
+
 function kindTest(selector: KindSelector, { types }: Subject): Cel {
   if (PARTS.some((part) => selector[part] !== "*" && hasWildcard(selector[part])))
     decline("a wildcard within the name of a kind cannot be converted", "list the kinds");
   const overlapping = types.filter((type) =>
-    PARTS.every((part) => [selector[part], type[part]].includes("*") || selector[part] === type[part]),
+    PARTS.every(
+      (part) =>
+        [selector[part], type[part]].includes("*") ||
+        selector[part] === type[part] ||
+        (part === "subResource" && (isEphemeralOf(selector, type) || isEphemeralOf(type, selector))),
+    ),
   );
   const [first] = overlapping;
   if (!first) return FALSE;
@@ -112,7 +128,7 @@ function kindTest(selector: KindSelector, { types }: Subject): Cel {
       named("request.?subResource.orValue('')", shapeOf(WORD)),
       literal([
         selector.subResource,
-        ...(selector.kind === "Pod" && !selector.subResource ? ["ephemeralcontainers"] : []),
+        ...(["Pod", "*"].includes(selector.kind) && !selector.subResource ? ["ephemeralcontainers"] : []),
       ]),
     ),
   };
@@ -213,11 +229,12 @@ function requesterTest(filter: JsonObject, subject: Subject, { whenUnknown, byNo
 
 function filterTest(filter: JsonObject, subject: Subject, options: MatchOptions): Cel {
   const resources = objectAt(filter, "resources") ?? {};
-  const kinds = stringsAt(resources, "kinds").flatMap((text) => parseKindSelector(text) ?? []);
+  const written = stringsAt(resources, "kinds").flatMap((text) => parseKindSelector(text) ?? []);
+  const kinds = options.byNobody ? written.flatMap(forCreation) : written;
   const coversAll =
     options.followsAutogen &&
     subject.controllers.length > 0 &&
-    kinds.some(({ kind, subResource }) => kind === "Pod" && !subResource);
+    written.some(({ kind, subResource }) => kind === "Pod" && !subResource);
   const coversEach = subject.types.every((type) =>
     kinds.some((selector) => PARTS.every((part) => selector[part] === "*" || selector[part] === type[part])),
   );
@@ -226,7 +243,9 @@ function filterTest(filter: JsonObject, subject: Subject, options: MatchOptions)
   const { namespaceSelector: _native, ...withoutSelector } = resources;
   const metadata = member(subject.object, "metadata");
   const clauses = [
-    ...(kinds.length > 0 ? [coversAll || coversEach ? TRUE : or(...kinds.map((each) => kindTest(each, subject)))] : []),
+    ...(written.length > 0
+      ? [coversAll || coversEach ? TRUE : or(...kinds.map((each) => kindTest(each, subject)))]
+      : []),
     ...(operations.length > 0 ? [subject.is(...operations)] : []),
     ...[[stringAt(resources, "name") ?? ""].filter(Boolean), stringsAt(resources, "names")].flatMap((names) =>
       names.length > 0 ? [anyGlob(names, nameOf(subject))] : [],
@@ -262,6 +281,7 @@ export function blockTest(block: JsonObject | undefined, subject: Subject, optio
   if (
     mode === "any" &&
     options.whenUnknown &&
+    !(options.byNobody && subject.types.some(({ subResource }) => subResource)) &&
     first &&
     namesKinds &&
     rest.every((each) => JSON.stringify(each) === JSON.stringify(first))

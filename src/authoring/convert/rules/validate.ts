@@ -76,8 +76,10 @@ function earlier({ rule, setting }: Source): { readonly gate: Gate; readonly ran
 }
 
 function validations(source: Source, gate: Gate, frame: Frame, denies: boolean): JsonObject[] {
-  const { rule, policy } = source;
-  const excuses = denies && objectAt(rule, "validate")?.allowExistingViolations !== false;
+  const { rule, policy, traits } = source;
+  // What a `cel` rule finds without reading the object is no violation that the object could have had before.
+  const forbidsRequest = objectAt(rule, "validate", "cel") !== undefined && !traits.has("readsObject");
+  const excuses = denies && !forbidsRequest && objectAt(rule, "validate")?.allowExistingViolations !== false;
   const [isUpdate, letsErrorsIn] = [
     excuses ? and(gate.scope.subject.is("UPDATE"), IS_ADMISSION) : FALSE,
     ignoresErrors(policy),
