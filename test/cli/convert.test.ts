@@ -139,3 +139,112 @@ test("malformed input, and input without a legacy policy, exit 2", () => {
     stderr: expect.stringContaining("no legacy policy"),
   });
 });
+
+const CONFIG_MAPS = { any: [{ resources: { kinds: ["ConfigMap"] } }] };
+const documents = (...all: object[]) => all.map((each) => `${JSON.stringify(each)}\n`).join("---\n");
+const configMap = (namespace: string) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "c", namespace } });
+const withRules = (name: string, rules: object[], namespace?: string) => ({
+  apiVersion: "kyverno.io/v1",
+  kind: namespace ? "Policy" : "ClusterPolicy",
+  metadata: { name, namespace },
+  spec: { background: false, rules },
+});
+const refusing = (name: string, namespace?: string) =>
+  withRules(name, [{ name: "r", match: CONFIG_MAPS, validate: { message: "no", deny: {} } }], namespace);
+const excusing = (name: string, policies: string[], rule = "r") => ({
+  apiVersion: "kyverno.io/v2",
+  kind: "PolicyException",
+  metadata: { name, namespace: "ops" },
+  spec: { exceptions: policies.map((policyName) => ({ policyName, ruleNames: [rule] })), match: CONFIG_MAPS },
+});
+const setting = (name: string, match: object = CONFIG_MAPS) => ({
+  name,
+  match,
+  mutate: { patchStrategicMerge: { data: { last: name } } },
+});
+
+test("an exception to a namespaced policy does not excuse its namesake in another namespace", () => {
+  const { keelson } = workspace({
+    "in.yaml": documents(refusing("p", "prod"), refusing("p", "dev"), excusing("e", ["prod/p"])),
+    "prod.yaml": documents(configMap("prod")),
+    "dev.yaml": documents(configMap("dev")),
+  });
+  expect(keelson("convert in.yaml -o out").status).toBe(0);
+  expect(keelson("apply out -r prod.yaml").status).toBe(0);
+  expect(keelson("apply out -r dev.yaml").status).toBe(1);
+});
+
+test("no two converted exceptions share a name", () => {
+  const { keelson } = workspace({
+    "namesakes.yaml": documents(refusing("p", "prod"), refusing("p", "dev"), excusing("e", ["prod/p", "dev/p"])),
+    "clash.yaml": documents(refusing("p"), refusing("q"), excusing("e", ["p", "q"]), excusing("e-p", ["q"])),
+  });
+  expect(parseYamlDocuments(keelson("convert namesakes.yaml").stdout).slice(2)).toMatchObject([
+    { metadata: { name: "e-prod-p" } },
+    { metadata: { name: "e-dev-p" } },
+  ]);
+  expect(keelson("convert clash.yaml")).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("PolicyException ops/e-p would stand for two exceptions"),
+  });
+});
+
+test("an exception that excuses nothing, and a CEL policy of the result's name, are pointed out", () => {
+  const { keelson, write } = workspace({ "in.yaml": documents(refusing("p"), excusing("e", ["p"], "typo")) });
+  const first = keelson("convert in.yaml");
+  expect(first.stderr).toContain("PolicyException ops/e excuses nothing");
+  write("cel.yaml", first.stdout);
+  expect(keelson("convert in.yaml cel.yaml").stderr).toContain("ValidatingPolicy p is also at cel.yaml:1");
+});
+
+test("a rule with a match condition still mutates before the rules after it in a cluster", () => {
+  const named = { any: [{ resources: { kinds: ["ConfigMap"], names: ["c*"] } }] };
+  const { keelson } = workspace({
+    "in.yaml": documents(withRules("p", [setting("a", named), setting("b")])),
+    "map.yaml": documents(configMap("prod")),
+  });
+  expect(keelson("convert in.yaml -o out").status).toBe(0);
+  const { stdout, stderr } = keelson("apply out -r map.yaml");
+  expect(stdout).toContain("last: b");
+  expect(stderr).not.toContain("order of mutations");
+});
+
+test("says which policies will mutate in another order", () => {
+  const secrets = { any: [{ resources: { kinds: ["Secret"] } }] };
+  const byRole = { any: [{ ...CONFIG_MAPS.any[0], clusterRoles: ["admin"] }] };
+  const { keelson } = workspace({
+    "add.yaml": documents(withRules("add", [setting("x"), setting("y")])),
+    "renamed.yaml": documents(withRules("add-defaults", [setting("r")])),
+    "declined.yaml": documents(withRules("stays", [setting("r", byRole)])),
+    "harmless.yaml": documents(withRules("add-other", [setting("r", secrets)]), withRules("later", [setting("r")])),
+  });
+  expect(keelson("convert add.yaml renamed.yaml declined.yaml").stderr).toContain(
+    "add mutated before add-defaults, stays, and now does so later.",
+  );
+  expect(keelson("convert add.yaml harmless.yaml").stderr).not.toContain("another order");
+});
+
+test("a rule on a connection and on another kind is converted", () => {
+  const match = { any: [{ resources: { kinds: ["Pod/exec", "Deployment/scale"] } }] };
+  const validate = { failureAction: "Enforce", message: "no", deny: {} };
+  const { keelson } = workspace({ "in.yaml": documents(withRules("p", [{ name: "r", match, validate }])) });
+  expect(keelson("convert in.yaml").status).toBe(0);
+});
+
+test("a JSON file is converted to JSON", () => {
+  const { keelson, folder } = workspace({ "in.json": documents(withRules("p", [setting("a"), setting("b")])) });
+  expect(keelson("convert in.json -o out").status).toBe(0);
+  expect(JSON.parse(readFileSync(join(folder, "out/in.json"), "utf8")).items).toHaveLength(2);
+  expect(keelson("lint out")).toMatchObject({ status: 0, stdout: expect.stringContaining("2 documents") });
+});
+
+test("a real object counts once, and a comparison that cannot happen is an error", () => {
+  const { keelson } = workspace({
+    "in.yaml": documents(refusing("p"), refusing("q")),
+    "map.yaml": documents(configMap("prod")),
+    "empty.yaml": "",
+  });
+  expect(keelson("convert in.yaml --check-with map.yaml").stderr).toContain("and on 1 real object.");
+  for (const flags of ["--check-with empty.yaml", "--context prod"])
+    expect(keelson(`convert in.yaml ${flags}`)).toMatchObject({ status: 2, stdout: "" });
+});

@@ -4,7 +4,8 @@ import { compilePolicy } from "../../engine/compile.ts";
 import { PolicySet } from "../../engine/policy-set.ts";
 import { runPipeline } from "../../evaluate/pipeline.ts";
 import { Session } from "../../evaluate/session.ts";
-import { type JsonObject, objectsAt } from "../../values/json.ts";
+import { type JsonObject, objectAt, objectsAt, stringAt } from "../../values/json.ts";
+import { compileRegex } from "../../values/regex.ts";
 import { differenceOn } from "./check/compare.ts";
 import { trialsFor } from "./check/trials.ts";
 import { type Conversion, convert } from "./conversion.ts";
@@ -210,4 +211,94 @@ test.each([
     right.rules.flatMap((each) => [...trialsFor(each)].map((trial) => differenceOn(trial, pair, 0))),
   );
   expect(found.find(Boolean)).toContain("the rules that object");
+});
+
+function keyless(fields: string): Promise<Conversion> {
+  return converted(`verifyImages: [{imageReferences: ["*"], attestors: [{entries: [{keyless: {${fields}}}]}]}]`);
+}
+
+function cosignOf({ rules }: Conversion): JsonObject | undefined {
+  return objectAt(objectsAt(rules[0]?.policies[0], "spec", "attestors")[0], "cosign");
+}
+
+test("a wildcard in a keyless identity becomes a regular expression for the whole of it", async () => {
+  const conversion = await keyless(`subject: "https://git.example/shop/*@v?", issuer: "https://id.example"`);
+  const [identity] = objectsAt(cosignOf(conversion), "keyless", "identities");
+  expect(identity).toEqual({ issuer: "https://id.example", subjectRegExp: expect.any(String) });
+  const subject = compileRegex(stringAt(identity, "subjectRegExp") ?? "");
+  const others = ["https://git-example/shop/a@v1", "https://git.example/shop/a@v12", "xhttps://git.example/shop/a@v1"];
+  expect(subject.test("https://git.example/shop/a/b@v1")).toBe(true);
+  expect(others.filter((each) => subject.test(each))).toEqual([]);
+});
+
+test("a subject beside its regular expression is declined", async () => {
+  await expect(keyless("subject: a, subjectRegExp: b, issuer: c")).rejects.toThrow("both subject and subjectRegExp");
+});
+
+test("transparency settings get the log's URL, and extensions a note", async () => {
+  const conversion = await keyless(
+    "subject: a, issuer: b, ctlog: {ignoreSCT: true}, additionalExtensions: {githubWorkflowName: c}",
+  );
+  expect(cosignOf(conversion)?.ctlog).toEqual({ url: "https://rekor.sigstore.dev", insecureIgnoreSCT: true });
+  expect(conversion.notes).toContainEqual(expect.stringContaining("additionalExtensions"));
+});
+
+const refusingIn = (kinds: string, excluded = "") =>
+  `{match: {any: [{resources: {kinds: [${kinds}]}}]}, ${excluded && `exclude: {any: [{resources: {kinds: [${excluded}]}}]},`}
+    validate: {failureAction: Enforce, pattern: {metadata: {labels: {team: shop}}}}}`;
+
+test.each([
+  ["Pod", "Pod/ephemeralcontainers", "ephemeralcontainers", false, false],
+  ["Pod", "Pod/ephemeralcontainers", "", false, true],
+  ["Pod/ephemeralcontainers", "Pod", "ephemeralcontainers", false, false],
+  ["Pod", "", "ephemeralcontainers", true, false],
+  ["Pod/ephemeralcontainers", "", "ephemeralcontainers", true, true],
+  ["Pod/status, Secret", "", "status", true, true],
+  ["Pod/status, Pod", "", "status", true, false],
+])(
+  "a rule on %s less '%s', an update of '%s', violating before: %s, fails: %s",
+  async (kinds, excluded, subResource, violated, fails) => {
+    const policy = legacyPolicy(refusingIn(kinds, excluded), { background: false });
+    const metadata = {
+      ...objectAt(policy, "metadata"),
+      annotations: { "pod-policies.kyverno.io/autogen-controllers": "none" },
+    };
+    const pair = await convert(compiled({ ...policy, metadata }), [], new Catalog());
+    const object = pod(one(""));
+    const oldObject = violated
+      ? object
+      : { ...object, metadata: { name: "a", namespace: "b", labels: { team: "shop" } } };
+    const request = {
+      ...requestFor(object),
+      ...{ origin: "admission", operation: "UPDATE", wire: { uid: "1" }, oldObject, subResource, parentKind: "Pod" },
+    } as const;
+    for (const set of [pair.original, pair.converted]) {
+      const { results } = await runPipeline(new Session({ world: { answer: () => null } }), set, request);
+      expect(results.some(({ status }) => status === "fail")).toBe(fails);
+    }
+  },
+);
+
+const enforcing = (expression: string) =>
+  converted(`validate: {failureAction: Enforce, cel: {expressions: [{expression: "${expression}"}]}}`, {
+    background: false,
+  });
+
+test("a CEL rule that reads only the request excuses no update", async () => {
+  const { converted: set } = await enforcing("request.namespace != 'b'");
+  const object = pod(one(""));
+  const request = {
+    ...requestFor(object),
+    origin: "admission",
+    operation: "UPDATE",
+    wire: { uid: "1", namespace: "b" },
+    oldObject: object,
+  } as const;
+  const { results } = await runPipeline(new Session({ world: { answer: () => null } }), set, request);
+  expect(results).toMatchObject([{ status: "fail" }]);
+});
+
+test("a note says where Kyverno reads the original differently", async () => {
+  const { notes } = await enforcing("object.metadata.name != 'a'");
+  expect(notes).toContainEqual(expect.stringContaining("(cel-existing-violation)"));
 });

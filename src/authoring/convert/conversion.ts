@@ -1,17 +1,18 @@
-import { qualifiedName } from "../../engine/facts.ts";
+import { differencesMetBy } from "../../engine/differences/met.ts";
 import { autogenRules } from "../../engine/legacy/autogen.ts";
 import type { CompiledException, CompiledPolicy } from "../../engine/policy.ts";
 import { PolicySet } from "../../engine/policy-set.ts";
-import { inStoredOrder } from "../../evaluate/order.ts";
+import { inAdmissionOrder } from "../../evaluate/order.ts";
 import { loadAll } from "../../evaluate/policy-loader.ts";
 import { formatFieldPath, pathOf } from "../../values/field-path.ts";
 import { type JsonObject, objectAt } from "../../values/json.ts";
-import { nameOf } from "../../values/objects.ts";
+import { keyOf, nameOf } from "../../values/objects.ts";
 import { stringifyYaml } from "../../values/yaml.ts";
 import { differenceOn, type Pair } from "./check/compare.ts";
 import { trialsFor } from "./check/trials.ts";
 import { decline, within, withinPart } from "./declined.ts";
 import { convertException } from "./exception.ts";
+import { keptInOrder } from "./order.ts";
 import { type ConvertedRule, convertPolicy } from "./policy.ts";
 import type { Catalog } from "./types.ts";
 
@@ -35,7 +36,7 @@ function compiled(documents: readonly JsonObject[]): PolicySet {
   const { policies, exceptions, diagnostics } = loadAll(documents.map((value) => ({ value })));
   const error = diagnostics.find(({ diagnostic }) => diagnostic.severity === "error")?.diagnostic;
   if (error) decline(`its conversion would not load: ${formatFieldPath(error.path)}: ${error.problem}`);
-  return new PolicySet(inStoredOrder(policies), exceptions);
+  return new PolicySet(inAdmissionOrder(policies), exceptions);
 }
 
 /** `exceptions` are those that name the policy. Throws Declined. */
@@ -46,13 +47,17 @@ export async function convert(
 ): Promise<Conversion> {
   const { facts } = policy;
   const notes = new Set<string>();
-  const rules = convertPolicy(facts, catalog, notes);
+  const rules = keptInOrder(convertPolicy(facts, catalog, notes), facts);
   const excepted = new Map(
-    exceptions.map(({ document }) => [
-      document,
-      withinPart(document, () => convertException(document, qualifiedName(facts), rules)),
-    ]),
+    exceptions.map(({ document }) => [document, withinPart(document, () => convertException(document, facts, rules))]),
   );
+  for (const [exception, documents] of excepted)
+    if (documents.length === 0)
+      notes.add(
+        `PolicyException ${keyOf(exception)} excuses nothing from it, and is left out. See its ruleNames and its match.`,
+      );
+  for (const { text } of [facts, ...exceptions].flatMap(differencesMetBy))
+    notes.add(`The result follows Keelson's reading of the original, where ${text}.`);
   const origins = new Map([
     ...autogenRules(facts.document).map(({ rule, from }) => [`legacy ${rule.name}`, rules[from]?.name ?? ""] as const),
     ...rules.flatMap(({ name, policies }) => policies.map((each) => [`cel ${nameOf(each)}`, name] as const)),

@@ -1,3 +1,4 @@
+import { type PolicyFacts, qualifiedName } from "../../engine/facts.ts";
 import { autogenRules } from "../../engine/legacy/autogen.ts";
 import { ANNOTATIONS } from "../../names.ts";
 import { type JsonObject, objectAt, objectsAt, stringAt, stringsAt } from "../../values/json.ts";
@@ -6,7 +7,7 @@ import { matchesAnyWildcard } from "../../values/wildcard.ts";
 import { lower } from "./cel/lower.ts";
 import { print } from "./cel/print.ts";
 import { Facts, simplify } from "./cel/simplify.ts";
-import { among, and, type Cel, FALSE, literal, not, somePart, TRUE } from "./cel/tree.ts";
+import { among, and, type Cel, equal, FALSE, literal, not, somePart, TRUE } from "./cel/tree.ts";
 import { decline, within } from "./declined.ts";
 import { translateConditions } from "./expressions/conditions.ts";
 import { withContext } from "./expressions/context.ts";
@@ -34,7 +35,7 @@ function namedKinds({ name, source: { policy, rule, setting } }: ConvertedRule, 
       : among(REQUEST_KIND, literal(named.flatMap(({ kinds }) => kinds)));
 }
 
-function conditionOf(exception: JsonObject, converted: ConvertedRule, ruleNames: readonly string[]): Cel {
+function conditionOf(exception: JsonObject, converted: ConvertedRule, ruleNames: readonly string[], home: string): Cel {
   const { policy, rule, setting, operations } = converted.source;
   const named = namedKinds(converted, ruleNames);
   if (named.id === FALSE.id) return FALSE;
@@ -59,18 +60,25 @@ function conditionOf(exception: JsonObject, converted: ConvertedRule, ruleNames:
   );
   if (trouble.raises.id !== FALSE.id)
     within(["conditions"], () => decline("an exception whose conditions make a lookup cannot be converted"));
-  return simplify(subject.inlined(and(named, matches, not(trouble.fails), holds)));
+  // `policyRefs` has no namespace, so it names the policy's namesakes in every other one too.
+  const isHome = home ? equal(subject.namespace, literal(home)) : TRUE;
+  return simplify(subject.inlined(and(isHome, named, matches, not(trouble.fails), holds)));
 }
 
-/** What a legacy exception says of one converted policy. `key` is how exceptions name that policy. */
-export function convertException(exception: JsonObject, key: string, rules: readonly ConvertedRule[]): JsonObject[] {
+/** What a legacy exception says of one converted policy. */
+export function convertException(
+  exception: JsonObject,
+  facts: PolicyFacts,
+  rules: readonly ConvertedRule[],
+): JsonObject[] {
+  const key = qualifiedName(facts);
   const targets = objectsAt(exception, "spec", "exceptions");
   const ruleNames = targets
     .filter((each) => stringAt(each, "policyName") === key)
     .flatMap((each) => stringsAt(each, "ruleNames"));
   const byCondition = new Map<string, JsonObject[]>();
   for (const rule of rules) {
-    const condition = within(["spec"], () => conditionOf(exception, rule, ruleNames));
+    const condition = within(["spec"], () => conditionOf(exception, rule, ruleNames, facts.namespace));
     if (somePart(condition, ({ definition }) => definition !== undefined))
       decline("the exception's conditions need variables, which a CEL exception lacks");
     noteLimits(condition, new Facts(), rule.source.setting.notes);
@@ -78,13 +86,13 @@ export function convertException(exception: JsonObject, key: string, rules: read
     if (condition.id !== FALSE.id) byCondition.set(text, [...(byCondition.get(text) ?? []), ...rule.policies]);
   }
   const isAlone = byCondition.size === 1 && targets.every((each) => each.policyName === key);
+  const nameFor = (policy: JsonObject | undefined): string =>
+    [nameOf(exception), ...(isAlone ? [] : [facts.namespace, nameOf(policy)])].filter(Boolean).join("-");
   const expiresAt = annotationOf(exception, ANNOTATIONS.expiresAt);
   return [...byCondition].map(([expression, policies]) => ({
     apiVersion: CEL_API_VERSION,
     kind: "PolicyException",
-    metadata: metadataOf(exception, isAlone ? nameOf(exception) : `${nameOf(exception)}-${nameOf(policies[0])}`, [
-      ANNOTATIONS.expiresAt,
-    ]),
+    metadata: metadataOf(exception, nameFor(policies[0]), [ANNOTATIONS.expiresAt]),
     spec: {
       policyRefs: policies.map((policy) => ({ name: nameOf(policy), kind: policy.kind ?? "" })),
       ...(expiresAt !== undefined && { expiresAt }),

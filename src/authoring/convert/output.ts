@@ -5,10 +5,16 @@ import { displayName } from "../../manifests/text.ts";
 import { UsageError } from "../../support/exit.ts";
 import { messageOf } from "../../values/errors.ts";
 import type { JsonObject } from "../../values/json.ts";
+import { stringifyJson } from "../../values/json-text.ts";
 import { stringifyYaml } from "../../values/yaml.ts";
 
 export function yamlOf(documents: readonly JsonObject[]): string {
   return documents.map((each) => stringifyYaml(each, { sortKeys: false, byHand: true })).join("---\n");
+}
+
+function jsonOf(items: readonly JsonObject[]): string {
+  const [only, ...more] = items;
+  return `${stringifyJson(more.length === 0 ? only : { apiVersion: "v1", kind: "List", items }, 2)}\n`;
 }
 
 export function isWithin(folder: string, path: string): boolean {
@@ -43,7 +49,8 @@ export class OutputFolder {
   }
 
   add(source: string, documents: readonly JsonObject[]): void {
-    this.files.set(this.placeOf(source), yamlOf(documents));
+    if (documents.length > 0)
+      this.files.set(this.placeOf(source), /\.json$/i.test(source) ? jsonOf(documents) : yamlOf(documents));
   }
 
   copy(source: string): void {

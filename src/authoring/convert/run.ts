@@ -1,6 +1,6 @@
 import { basename, resolve } from "node:path";
 import { qualifiedName } from "../../engine/facts.ts";
-import { LEGACY_GROUP } from "../../engine/kinds.ts";
+import { CEL_GROUP, LEGACY_GROUP } from "../../engine/kinds.ts";
 import type { CompiledException, CompiledPolicy } from "../../engine/policy.ts";
 import { loadAll } from "../../evaluate/policy-loader.ts";
 import type { Document, Manifest } from "../../manifests/documents.ts";
@@ -16,6 +16,7 @@ import type { ClusterChoice } from "../apply/cluster.ts";
 import { compareInCluster, comparisonOnFiles } from "./check/real.ts";
 import { type Conversion, convert } from "./conversion.ts";
 import { Declined, decline } from "./declined.ts";
+import { reorderings } from "./order.ts";
 import { isWithin, OutputFolder, yamlOf } from "./output.ts";
 import { convertSuite } from "./suite.ts";
 import { Catalog } from "./types.ts";
@@ -39,6 +40,10 @@ function counted(count: number, one: string, many = `${one}s`): string {
 
 function isLegacy({ value }: Manifest): boolean {
   return String(value.apiVersion).startsWith(`${LEGACY_GROUP}/`) && /Policy/.test(String(value.kind));
+}
+
+function titleOf(document: JsonObject): string {
+  return `${document.kind} ${keyOf(document)}`;
 }
 
 function crdsIn(manifests: readonly Manifest[]): JsonObject[] {
@@ -67,14 +72,21 @@ class Run {
   /** What stands for each legacy document. */
   private readonly replacements = new Map<JsonObject, JsonObject[]>();
   private readonly conversions = new Map<JsonObject, Conversion>();
+  /** The CEL documents among the inputs. */
+  private readonly existing: ReadonlyMap<string, Manifest>;
   private readonly owners = new Map<string, string>();
-  private readonly tally = { declined: 0, derived: 0, real: 0, suites: 0, suitesLeft: 0 };
+  private readonly realObjects = new Set<string>();
+  private reordered: readonly string[] = [];
+  private readonly tally = { declined: 0, derived: 0, suites: 0, suitesLeft: 0 };
 
   constructor(
     private readonly manifests: readonly Manifest[],
     private readonly catalog: Catalog,
-    private readonly comparisons: readonly ((conversion: Conversion) => Promise<number>)[],
-  ) {}
+    private readonly comparisons: readonly ((conversion: Conversion) => Promise<readonly string[]>)[],
+  ) {
+    const inCel = manifests.filter(({ value }) => String(value.apiVersion).startsWith(`${CEL_GROUP}/`));
+    this.existing = new Map(inCel.map((each) => [titleOf(each.value), each]));
+  }
 
   async convertAll(): Promise<void> {
     const loaded = loadAll(this.manifests.filter(isLegacy));
@@ -100,6 +112,11 @@ class Run {
         this.refuse(describe(error, [source, ...others]));
       }
     }
+    this.reordered = reorderings(
+      new Map(
+        loaded.policies.map((each) => [each, this.conversions.get(each.facts.document)?.converted.policies ?? [each]]),
+      ),
+    );
     const converted = new Set(
       [...this.conversions.values()].flatMap(({ original }) =>
         original.policies.map(({ facts }) => qualifiedName(facts)),
@@ -130,14 +147,25 @@ class Run {
 
   private async convertOne(policy: CompiledPolicy, exceptions: readonly CompiledException[]): Promise<void> {
     const { document } = policy.facts;
-    const title = `${document.kind} ${keyOf(document)}`;
+    const title = titleOf(document);
     const conversion = await convert(policy, exceptions, this.catalog);
     const made = conversion.rules.flatMap(({ policies }) => policies);
-    const titles = made.map((each) => `${each.kind} ${keyOf(each)}`);
-    const taken = titles.find((each, at) => (this.owners.get(each) ?? title) !== title || titles.indexOf(each) !== at);
+    const claims = [
+      ...made.map((each) => [titleOf(each), title] as const),
+      ...[...conversion.exceptions].flatMap(([exception, documents]) =>
+        documents.map((each) => [titleOf(each), `${title} ${titleOf(exception)}`] as const),
+      ),
+    ];
+    const titles = claims.map(([each]) => each);
+    const [taken] =
+      claims.find(([each, owner], at) => (this.owners.get(each) ?? owner) !== owner || titles.indexOf(each) !== at) ??
+      [];
+    if (taken?.startsWith("PolicyException ")) decline(`${taken} would stand for two exceptions`, "rename one of them");
     if (taken) decline(`${taken} would stand for two rules`, "rename the policy or the rule");
-    for (const compare of this.comparisons) this.tally.real += await compare(conversion);
-    for (const each of titles) this.owners.set(each, title);
+    const judged: (readonly string[])[] = [];
+    for (const compare of this.comparisons) judged.push(await compare(conversion));
+    for (const each of judged.flat()) this.realObjects.add(each);
+    for (const [each, owner] of claims) this.owners.set(each, owner);
     this.tally.derived += conversion.tried;
     this.conversions.set(document, conversion);
     this.replacements.set(document, made);
@@ -145,6 +173,11 @@ class Run {
       this.replacements.set(exception, [...(this.replacements.get(exception) ?? []), ...documents]);
     say(`${title} becomes ${made.map((each) => `${each.kind} ${nameOf(each)}`).join(", ")}`);
     for (const note of conversion.notes) say(`  note: ${note}`);
+    for (const each of titles) {
+      const namesake = this.existing.get(each);
+      if (namesake)
+        say(`  note: ${each} is also at ${namesake.file}:${namesake.lineOf()}. Applying one replaces the other.`);
+    }
   }
 
   get documents(): JsonObject[] {
@@ -203,12 +236,12 @@ class Run {
 
   /** Gives the exit code. */
   summarize(): number {
-    const { declined, derived, real, suites, suitesLeft } = this.tally;
+    const { declined, derived, suites, suitesLeft } = this.tally;
     const made = [...this.conversions.values()].flatMap(({ converted }) => converted.policies).length;
     say(`\nConverted ${counted(this.conversions.size, "policy", "policies")} into ${made}, and declined ${declined}.`);
     if (suites + suitesLeft > 0) say(`Converted ${counted(suites, "test suite")}, and left ${suitesLeft}.`);
     if (made > 0) {
-      const others = this.comparisons.length > 0 ? `, and on ${counted(real, "real object")}` : "";
+      const others = this.comparisons.length > 0 ? `, and on ${counted(this.realObjects.size, "real object")}` : "";
       say(
         `Originals and results agreed on ${counted(derived, "request")} derived from the policies${others}. That is evidence, not proof.`,
       );
@@ -216,11 +249,19 @@ class Run {
         "Reports will show the new policies' names and no rule. A skip may show as a pass, and an error as a failure or the reverse.",
       );
     }
+    if (this.reordered.length > 0)
+      say(
+        "A cluster will run some mutations in another order. That matters if one reads or sets what another sets, and was not checked:",
+      );
+    for (const each of this.reordered) say(`  ${each}`);
     return declined + suitesLeft > 0 ? EXIT_FINDINGS : EXIT_CLEAN;
   }
 }
 
 export async function runConvert(paths: readonly string[], options: ConvertOptions): Promise<number> {
+  if (options.output === "") throw new UsageError("-o needs the name of a folder");
+  if (!options.cluster && (options.kubeconfig ?? options.context) !== undefined)
+    throw new UsageError("--kubeconfig and --context go with --cluster");
   const problems: InputProblem[] = [];
   const isSuite = ({ file }: { readonly file: string }): boolean => SUITE_FILE.test(basename(file));
   const manifests = [
@@ -234,8 +275,11 @@ export async function runConvert(paths: readonly string[], options: ConvertOptio
   const crds = crdsIn(loadManifests(options.crd ?? []));
   if (options.crd?.length && crds.length === 0)
     throw new UsageError(`no CustomResourceDefinition was found in ${options.crd.join(", ")}`);
+  const samples = loadManifests(options.checkWith ?? []);
+  if (options.checkWith?.length && samples.length === 0)
+    throw new UsageError(`no resource was found in ${options.checkWith.join(", ")}`);
   const run = new Run(manifests, new Catalog([...crds, ...crdsIn(manifests)]), [
-    ...(options.checkWith ? [comparisonOnFiles(loadManifests(options.checkWith))] : []),
+    ...(samples.length > 0 ? [comparisonOnFiles(samples)] : []),
     ...(options.cluster ? [(conversion: Conversion) => compareInCluster(conversion, options)] : []),
   ]);
   await run.convertAll();

@@ -19,13 +19,16 @@ function surroundingsOf(objects: readonly JsonObject[]): ReturnType<typeof offli
   return offlineSurroundings({ loaded: loadPolicies([]), values: NO_VALUES, objects });
 }
 
-/** Gives a function that compares a pair on the creation of each of these objects, which lookups find too. */
-export function comparisonOnFiles(manifests: readonly Manifest[]): (pair: Pair) => Promise<number> {
+/**
+ * Gives a function that compares a pair on the creation of each of these objects, which lookups find too.
+ * It names those that were judged.
+ */
+export function comparisonOnFiles(manifests: readonly Manifest[]): (pair: Pair) => Promise<string[]> {
   const surroundings = surroundingsOf(manifests.map(({ value }) => value));
   const evaluator = new OfflineEvaluator(surroundings);
   return async (pair) => {
-    let count = 0;
-    for (const manifest of manifests) {
+    const judged: string[] = [];
+    for (const [at, manifest] of manifests.entries()) {
       const session = new Session({ ...surroundings, fixedRandom: 0.5 });
       const before = await evaluator.evaluate(manifest.value, { set: pair.original, session, omitsFields: true });
       const after = await evaluator.evaluate(manifest.value, { set: pair.converted, session, omitsFields: true });
@@ -38,19 +41,19 @@ export function comparisonOnFiles(manifests: readonly Manifest[]): (pair: Pair) 
           `the conversion differs in ${difference}, on ${manifest.value.kind} ${keyOf(manifest.value)} at ${manifest.file}:${manifest.lineOf()}`,
           HINT,
         );
-      if (before.results.length > 0) count++;
+      if (before.results.length > 0) judged.push(`manifest ${at}`);
     }
-    return count;
+    return judged;
   };
 }
 
-/** Compares a pair on the stored objects that it may match, and gives their number. Nothing is written. */
-export async function compareInCluster(pair: Pair, choice: ClusterChoice): Promise<number> {
+/** Compares a pair on the stored objects that it may match, and names them. Nothing is written. */
+export async function compareInCluster(pair: Pair, choice: ClusterChoice): Promise<string[]> {
   const { evaluateCluster } = await import("../../apply/cluster.ts");
   const varies = pair.original.policies.some(({ facts }) => hasTrait(facts, "varies"));
   // Objects are listed for both, so that one which only either of them selects is compared too.
   const set = new PolicySet([...pair.original.policies, ...pair.converted.policies]);
-  let count = 0;
+  const judged: string[] = [];
   // An error thrown during the visit would end the whole command.
   let first: string | undefined;
   await evaluateCluster({ ...surroundingsOf([]), set }, [], choice, async ({ written, evaluator }) => {
@@ -65,7 +68,7 @@ export async function compareInCluster(pair: Pair, choice: ClusterChoice): Promi
     };
     const difference = differenceBetween(await effectsUnder(pair.original), await effectsUnder(pair.converted));
     if (difference) first ??= `the conversion differs in ${difference}, on ${written.kind} ${keyOf(written)}`;
-    count++;
+    judged.push(`${written.apiVersion} ${written.kind} ${keyOf(written)}`);
   });
-  return first ? decline(first, HINT) : count;
+  return first ? decline(first, HINT) : judged;
 }
