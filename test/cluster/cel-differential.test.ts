@@ -6,6 +6,7 @@ import { parseYaml } from "../../src/values/yaml.ts";
 import { type ControlPlane, startControlPlane } from "../support/control-plane.ts";
 import { corpusPath } from "../support/corpus.ts";
 import { evaluate, requestFor } from "../support/engine.ts";
+import { KUBERNETES_MINOR } from "../support/programs.ts";
 import { waitUntil } from "../support/wait.ts";
 
 const LIBRARY = corpusPath("library/pod-security-vpol");
@@ -148,7 +149,8 @@ test.skipIf(!existsSync(LIBRARY))(
     console.log(`${judged} Pods x ${policies.length} policies agree; ${seen.size} distinct verdicts`);
     expect(judged).toBeGreaterThan(200);
     // A Linux Pod cannot break the policy on Windows host processes. Every other must both pass and fail.
-    expect(seen.size).toBeGreaterThanOrEqual(2 * policies.length - 1);
+    // An older server drops `procMount`, so that policy cannot fail either.
+    expect(seen.size).toBeGreaterThanOrEqual(2 * policies.length - (KUBERNETES_MINOR < 33 ? 2 : 1));
   },
 );
 
@@ -181,7 +183,8 @@ const EXPRESSIONS = [
   "['a-', 'A', 'a.b', ''].map(s, [format.dns1123Label(), format.dns1123LabelPrefix(), format.qualifiedName(), format.labelValue()].map(f, f.validate(s).hasValue()))",
 ];
 
-test("the language and Kubernetes' libraries give the API server's values", async () => {
+// An older server lacks some of these libraries.
+test.skipIf(KUBERNETES_MINOR < 34)("the language and Kubernetes' libraries give the API server's values", async () => {
   const policies = EXPRESSIONS.map((source, index) => ({
     name: `expression-${index}`,
     spec: {

@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 
 const KUBERNETES = process.env.KEELSON_TEST_KUBERNETES ?? "1.34";
+export const KUBERNETES_MINOR = Number(KUBERNETES.split(".")[1]);
 const CONTROL_PLANE = [`kubernetes-server=${KUBERNETES}`, `kubernetes-client=${KUBERNETES}`, "etcd"];
 
 /** The conda-forge packages that hold each program. */

@@ -1,4 +1,5 @@
-import { objectAt, objectsAt, stringsAt } from "../../values/json.ts";
+import { objectAt, objectsAt, stringAt, stringsAt } from "../../values/json.ts";
+import { hasWildcard } from "../../values/wildcard.ts";
 import { CEL_GROUP } from "../kinds.ts";
 import type { Difference } from "./list.ts";
 import { hasExpression, readsOwnName } from "./signs.ts";
@@ -107,6 +108,16 @@ const LIST = {
     keelson: "they read a reference as a container runtime does",
     why: "a policy must judge the image that is pulled",
     changesVerdict: true,
+  },
+  "keyless-wildcards": {
+    kyverno: "a keyless identity's `subject` and `issuer` are plain text, so one with `*` or `?` matches no signer",
+    keelson: "they take wildcards",
+    why: "legacy policies do so",
+    changesVerdict: true,
+    meets: ({ source }) =>
+      objectsAt(source, "attestors")
+        .flatMap((attestor) => objectsAt(attestor, "cosign", "keyless", "identities"))
+        .some((identity) => ["subject", "issuer"].some((key) => hasWildcard(stringAt(identity, key) ?? ""))),
   },
   "exact-quantities": {
     kyverno: "`asApproximateFloat` of a large quantity can be off in its last digits",

@@ -145,7 +145,14 @@ const sparing = (operation) =>
     `excludeResourceRules: [{apiGroups: [""], apiVersions: [v1], operations: ["${operation}"], resources: [pods]}]`,
   );
 
+const signedBy = (identity) =>
+  celPolicy(
+    "ImageValidatingPolicy",
+    `attestors: [{name: ci, cosign: {keyless: {identities: [{issuer: i, ${identity}}]}}}], validations: [{expression: "true"}]`,
+  );
+
 test.each([
+  ["keyless-wildcards", signedBy('subject: "*@ci"'), signedBy('subjectRegExp: ".*@ci"')],
   ["absent-object", validating("oldObject == null"), validating("object.spec == null")],
   ["absent-object", selecting("DoesNotExist"), selecting("Exists")],
   ["autogen-metadata", validating("object.metadata.name != 'a'"), validating("has(object.metadata.labels)")],
