@@ -22,8 +22,12 @@ export async function updateCrds({ client, signal, dryRun, report }: Work): Prom
       // Unlike a create, an apply names its object, so RBAC can allow it for these CRDs alone.
       const write = (): Promise<JsonObject> =>
         merged ? client.update(CRDS, merged, { signal }) : client.apply(CRDS, ours, { signal });
-      if (!dryRun) await handBackToHelm(client, isCurrent ? stored : await write(), signal);
-      if (!isCurrent) report(stored ? "update" : "create", `CustomResourceDefinition ${nameOf(ours)}`);
+      const written = isCurrent || dryRun ? undefined : await write();
+      const now = written ?? stored;
+      if (now && !dryRun) await handBackToHelm(client, now, signal);
+      // An API server drops the fields that it is too old for, so a write can change nothing.
+      const isSame = isCurrent || (written && jsonEquals(written.spec, stored?.spec));
+      if (!isSame) report(stored ? "update" : "create", `CustomResourceDefinition ${nameOf(ours)}`);
     }),
   );
 }

@@ -29,6 +29,7 @@ import { ApiFailure, target } from "../support/api.ts";
 import type { ControlPlane } from "../support/control-plane.ts";
 import { corpusPath } from "../support/corpus.ts";
 import { runKeelson, serveKeelson, startCluster } from "../support/keelson.ts";
+import { KUBERNETES_MINOR } from "../support/programs.ts";
 import { waitUntil } from "../support/wait.ts";
 
 let plane: ControlPlane;
@@ -97,7 +98,10 @@ async function compare(
   return { accepted, unlisted };
 }
 
-test("server defaults give what a dry run on the API server gives", async () => {
+// The defaults are those of one version of Kubernetes.
+const hasOtherDefaults = KUBERNETES_MINOR !== 34;
+
+test.skipIf(hasOtherDefaults)("server defaults give what a dry run on the API server gives", async () => {
   const objects = loadManifests([join(import.meta.dirname, "check-samples.yaml")]).map(({ value }) => value);
   const crd = objects.find(({ kind }) => kind === "CustomResourceDefinition") ?? {};
   expect(await compare([crd])).toEqual({ accepted: 1, unlisted: {} });
@@ -127,7 +131,7 @@ function corpusObjects(): JsonObject[] {
   return [...distinct.values()].filter((_, index) => process.env.KEELSON_WHOLE_CORPUS || index % 10 === 0);
 }
 
-test.skipIf(!existsSync(corpusPath()))("and so they do for the corpus's resources", async () => {
+test.skipIf(hasOtherDefaults || !existsSync(corpusPath()))("and so they do for the corpus's resources", async () => {
   const { accepted, unlisted } = await compare(corpus);
   console.log(`the API server accepted ${accepted} of ${corpus.length} distinct resources`);
   expect(unlisted).toEqual({});

@@ -12,6 +12,7 @@ import {
 import { target } from "../support/api.ts";
 import type { ControlPlane } from "../support/control-plane.ts";
 import { runKeelson, type Server, serveKeelson, spawnKeelson, startCluster } from "../support/keelson.ts";
+import { JOB_SUCCESS_CONDITIONS } from "../support/programs.ts";
 import { waitUntil } from "../support/wait.ts";
 
 const REPORTS = target("wgpolicyk8s.io/v1alpha2", "PolicyReport");
@@ -268,7 +269,7 @@ test("four shards of a Job give exactly the reports of one process, though one i
 
   const finish = (finished) => {
     const longAgo = new Date(Date.now() - 59_000).toISOString().replace(/\.\d+/, "");
-    const conditions = ["SuccessCriteriaMet", "Complete"].map((type) => ({
+    const conditions = JOB_SUCCESS_CONDITIONS.map((type) => ({
       type,
       status: "True",
       lastTransitionTime: longAgo,

@@ -5,7 +5,7 @@ import { containerCommand } from "./chart.ts";
 import type { ControlPlane } from "./control-plane.ts";
 import { KEELSON } from "./keelson.ts";
 import { output } from "./process.ts";
-import { KUBERNETES_MINOR, program } from "./programs.ts";
+import { JOB_SUCCESS_CONDITIONS, program } from "./programs.ts";
 import { waitUntil } from "./wait.ts";
 
 /** Helm returns once a templated CRD is stored, which is before the API server serves it. */
@@ -47,8 +47,7 @@ export async function runJob(
   const { args, env } = await containerCommand(plane, namespace, objectAt(job, "spec", "template", "spec"));
   const stdout = await output(process.execPath, [binary, ...args], { env });
   const now = new Date().toISOString();
-  const types = KUBERNETES_MINOR > 30 ? ["SuccessCriteriaMet", "Complete"] : ["Complete"];
-  const conditions: JsonObject[] = types.map((type) => ({ type, status: "True" }));
+  const conditions: JsonObject[] = JOB_SUCCESS_CONDITIONS.map((type) => ({ type, status: "True" }));
   await plane.api.patch(
     job,
     { status: { startTime: now, completionTime: now, succeeded: 1, conditions } },

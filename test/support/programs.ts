@@ -5,6 +5,8 @@ import { delimiter, join } from "node:path";
 
 const KUBERNETES = process.env.KEELSON_TEST_KUBERNETES ?? "1.34";
 export const KUBERNETES_MINOR = Number(KUBERNETES.split(".")[1]);
+/** What the API server of that version wants of a Job that has succeeded. */
+export const JOB_SUCCESS_CONDITIONS = KUBERNETES_MINOR > 30 ? ["SuccessCriteriaMet", "Complete"] : ["Complete"];
 const CONTROL_PLANE = [`kubernetes-server=${KUBERNETES}`, `kubernetes-client=${KUBERNETES}`, "etcd"];
 
 /** The conda-forge packages that hold each program. */
