@@ -5,6 +5,7 @@ import type { Condition } from "../kube/conditions.ts";
 import { withCondition } from "../kube/conditions.ts";
 import { retryOnConflict } from "../kube/errors.ts";
 import { patchStatus, writeStatus } from "../kube/status.ts";
+import type { ApiResource } from "../values/api-version.ts";
 import type { JsonObject } from "../values/json.ts";
 import { booleanAt, objectAt, objectsAt } from "../values/json.ts";
 import { nameOf, namespaceOf, uidOf } from "../values/objects.ts";
@@ -57,14 +58,20 @@ function statusFields(kind: PolicyKind, document: JsonObject, change: StatusChan
   };
 }
 
+/** Discovery can lack a type for a moment, and a status that is dropped then would never be written. */
+function typeToWrite(client: KubeClient, kind: PolicyKind): ApiResource {
+  const type = servedType(client.discovery, kind);
+  if (!type) throw new Error(`the API server does not serve ${kind.kind} now`);
+  return type;
+}
+
 /** For what can be worked out again: if the policy has changed meanwhile, the watch brings the caller back. */
 export async function writePolicyStatus(
   client: KubeClient,
   { kind, document }: StoredPolicy,
   change: StatusChange,
 ): Promise<void> {
-  const type = servedType(client.discovery, kind);
-  if (type) await writeStatus(client, type, document, statusFields(kind, document, change));
+  await writeStatus(client, typeToWrite(client, kind), document, statusFields(kind, document, change));
 }
 
 /** For what cannot be worked out again later: it is retried until it is stored, or the policy is gone. */
@@ -73,8 +80,7 @@ export async function insistOnPolicyStatus(
   { policyKind, document }: PolicyFacts,
   change: StatusChange,
 ): Promise<void> {
-  const type = servedType(client.discovery, policyKind);
-  if (!type) return;
+  const type = typeToWrite(client, policyKind);
   await retryOnConflict(async () => {
     const current = await client.find(type, namespaceOf(document), nameOf(document));
     if (current && uidOf(current) === uidOf(document))

@@ -2,7 +2,7 @@ import type { ApiResource } from "../values/api-version.ts";
 import { field, isObject, type Json, type JsonObject, jsonEquals } from "../values/json.ts";
 import { nameOf, namespaceOf, resourceVersionOf } from "../values/objects.ts";
 import type { KubeClient } from "./client.ts";
-import { isConflict, isNotFound } from "./errors.ts";
+import { isConflict, isObjectMissing } from "./errors.ts";
 
 /** The JSON merge patch that turns one value into another. */
 export function mergePatch(before: Json | undefined, after: Json): Json {
@@ -30,7 +30,7 @@ export async function patchStatus(
   try {
     await client.patch(type, namespaceOf(object), nameOf(object), patch, { subResource: "status" });
   } catch (error) {
-    if (!isNotFound(error)) throw error;
+    if (!isObjectMissing(error)) throw error;
   }
 }
 

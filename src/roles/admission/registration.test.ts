@@ -245,6 +245,17 @@ describe.concurrent("statuses", () => {
     expect(roles.metric("keelson_policies_broken")).toBe(2);
   });
 
+  test("a status is written again after a 404 that is not about the policy", async ({ start }) => {
+    const roles = await start(admission);
+    let refusals = 2;
+    roles.api.refuses = (method, path) =>
+      method === "PATCH" && path.endsWith("/status") && refusals-- > 0
+        ? { code: 404, message: "the server could not find the requested resource" }
+        : undefined;
+    await roles.install(needsTeam);
+    expect([isReady(roles.stored(needsTeam)), refusals < 0]).toEqual([true, true]);
+  });
+
   test("G27: a webhook that the API server refuses holds up no other policy", async ({ start }) => {
     const roles = await start(admission);
     roles.api.refuses = (_method, _path, { body }) =>

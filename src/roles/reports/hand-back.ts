@@ -1,7 +1,7 @@
 import { predecessorLease } from "../../cluster/handover.ts";
 import { patiently } from "../../cluster/patience.ts";
 import type { ReportTypes } from "../../cluster/reporting/report-types.ts";
-import { isNotFound } from "../../kube/errors.ts";
+import { isObjectMissing } from "../../kube/errors.ts";
 import { KYVERNO, LABELS } from "../../names.ts";
 import { forEachConcurrently } from "../../support/concurrently.ts";
 import { nameOf, namespaceOf } from "../../values/objects.ts";
@@ -21,7 +21,7 @@ export async function handReportsBack(
       for await (const { items } of client.pages(type, { ...ours, allowInconsistent: true }))
         await forEachConcurrently(items, 8, async (report) => {
           await client.patch(type, namespaceOf(report), nameOf(report), theirs, { signal }).catch((error: unknown) => {
-            if (!isNotFound(error)) throw error;
+            if (!isObjectMissing(error)) throw error;
           });
         });
   });
