@@ -51,6 +51,24 @@ const selecting = subjectOf("ValidatingPolicy", {
 const rows: [id: string, subject: Case, known: Partial<Difference>, fault: Partial<Difference>][] = [
   ["reorder-only", merging, { ours: "skip", theirs: "pass", ...made(pod("b", "a")) }, made(pod("c", "a"))],
   [
+    "add-anchor-per-element",
+    subjectOf("ClusterPolicy", {
+      rules: [
+        {
+          mutate: {
+            patchStrategicMerge: { spec: { containers: [{ "(name)": "*", "+(imagePullPolicy)": "Always" }] } },
+          },
+        },
+        { name: "later", mutate: { patchesJson6902: "[{op: replace, path: /spec/containers/1/args, value: v}]" } },
+      ],
+    }),
+    {
+      ...{ rule: "later", ours: "error", theirs: "pass", ourMessage: 'missing path: "/spec/containers/1/args"' },
+      resource: { spec: { containers: [{ imagePullPolicy: "Never" }, { args: [] }] } },
+    },
+    { resource: pod("a", "b") },
+  ],
+  [
     "CLI: a failed generation passes",
     subjectOf("ClusterPolicy", { rules: [{ generate: {} }] }),
     { ours: "error", theirs: "pass", ...made() },

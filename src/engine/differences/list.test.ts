@@ -63,6 +63,7 @@ test.each([
     merge("{containers: [{(name): a, +(tty): true}]}"),
     merge("{containers: [{(name): a, tty: true}]}"),
   ],
+  ["add-anchor-per-element", merge("{containers: [{+(tty): true}]}"), merge("{+(hostPID): true}")],
   [
     "several-anchored-items",
     merge("{containers: [{(name): a, tty: true}, {(name): b, tty: true}]}"),

@@ -165,7 +165,7 @@ const LIST = {
   },
   "add-anchor-per-element": {
     kyverno:
-      "in a list item with a conditional anchor, one element decides a `+()` anchor for the others, so a value that is set can be overwritten",
+      "in a list item with a conditional anchor or no `name`, one element decides a `+()` anchor for the others, so a value that is set can be overwritten, or one that is absent left out",
     keelson: "each element decides for itself",
     why: "data would be lost",
     changesVerdict: true,

@@ -137,7 +137,9 @@ export function addsToNamedItem(map: JsonObject): boolean {
 
 export function addsToMatchingItems(map: JsonObject): boolean {
   return Object.values(map).some(
-    (list) => isArray(list) && list.some((item) => holdsAnchor(item, ["add"]) && holdsAnchor(item, ["condition"])),
+    (list) =>
+      isArray(list) &&
+      list.some((item) => holdsAnchor(item, ["add"]) && (holdsAnchor(item, ["condition"]) || !field(item, "name"))),
   );
 }
 

@@ -133,7 +133,7 @@ const CAUSES: Partial<Record<DifferenceId, Explains>> = {
   },
   "negative-zero": ({ ourMessage, theirMessage }) => ourMessage === "=[0]" && theirMessage === "=[-0]",
   "add-anchor-per-element": (difference) => {
-    const { aspect, subject, resource, ours, theirs } = difference;
+    const { aspect, subject, resource, ours, theirs, ourMessage, theirMessage } = difference;
     const isSet = objectsAt(resource, "spec", "containers").map((each) => "imagePullPolicy" in each);
     if (!ADDS_PULL_POLICY.test(JSON.stringify(subject.policy)) || new Set(isSet).size !== 2) return false;
     // An element that one side patches and the other does not also moves to the front on that side only.
@@ -150,9 +150,15 @@ const CAUSES: Partial<Record<DifferenceId, Explains>> = {
         { ...objectAt(object, "spec"), containers: containers.sort() },
       ]);
     };
-    return aspect === "objects"
-      ? otherFields(ours) === otherFields(theirs)
-      : [ours, theirs].sort().join() === "pass,skip" && writes(difference, ADDS_PULL_POLICY);
+    if (aspect === "objects") return otherFields(ours) === otherFields(theirs);
+    // Or that element lacks the field, on that side only.
+    const lacked = /missing path: "?\/spec\/containers\/\d+\/(\w+)/.exec(
+      ours === "error" ? ourMessage : theirMessage,
+    )?.[1];
+    const verdicts = [ours, theirs].sort().join();
+    return verdicts === "error,pass"
+      ? byPosition.includes(lacked ?? "") && writes(difference, /"patchesJson6902":/)
+      : verdicts === "pass,skip" && writes(difference, ADDS_PULL_POLICY);
   },
   // Only an earlier rule's JSON patch, whose value is always text, makes one.
   "malformed-resource": (difference) => {
