@@ -64,6 +64,7 @@ test.each([
     merge("{containers: [{(name): a, tty: true}]}"),
   ],
   ["add-anchor-per-element", merge("{containers: [{+(tty): true}]}"), merge("{+(hostPID): true}")],
+  ["nameless-item", merge("{containers: [{tty: true}]}"), merge("{tolerations: [{key: a}]}")],
   [
     "several-anchored-items",
     merge("{containers: [{(name): a, tty: true}, {(name): b, tty: true}]}"),

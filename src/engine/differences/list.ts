@@ -7,6 +7,7 @@ import {
   addsToNamedItem,
   comparesWith,
   hasAnchorsWithoutNameKey,
+  hasNamelessItem,
   hasSeveralAnchoredItems,
   hasWildcardKey,
   isNewerList,
@@ -189,6 +190,13 @@ const LIST = {
       rules.some(
         (rule) => [name, `autogen-${name}`].includes(rule.name) && mergesList(rule.source, hasAnchorsWithoutNameKey),
       ),
+  },
+  "nameless-item": {
+    kyverno: "a list item with no `name` and no anchor empties a list that is merged by `name`",
+    keelson: "it is added to the list",
+    why: "data would be lost",
+    changesVerdict: true,
+    meets: ({ source }) => mergesList(source, hasNamelessItem),
   },
   "port-protocol": {
     kyverno:

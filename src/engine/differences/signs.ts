@@ -95,6 +95,12 @@ export function hasAnchorsWithoutNameKey({ items, schema }: PatchedList): boolea
   );
 }
 
+export function hasNamelessItem({ items, schema }: PatchedList): boolean {
+  const isNameless = (item: Json): boolean =>
+    isObject(item) && !item.name && !item.$patch && !holdsAnchor(item, ["condition", "add", "global"]);
+  return schema?.patchMergeKey === "name" && items.some(isNameless);
+}
+
 /** In a cluster every port has a protocol, so only a patch that leaves it out is singled out. */
 export function omitsSecondKey({ items, schema }: PatchedList): boolean {
   const [key, keys = []] = [schema?.patchMergeKey, schema?.listMapKeys];

@@ -135,13 +135,16 @@ const CAUSES: Partial<Record<DifferenceId, Explains>> = {
   "add-anchor-per-element": (difference) => {
     const { aspect, subject, resource, ours, theirs, ourMessage, theirMessage } = difference;
     const isSet = objectsAt(resource, "spec", "containers").map((each) => "imagePullPolicy" in each);
-    if (!ADDS_PULL_POLICY.test(JSON.stringify(subject.policy)) || new Set(isSet).size !== 2) return false;
+    const text = JSON.stringify(subject.policy);
+    // An earlier rule may have set it on some.
+    const isMixed = new Set(isSet).size === 2 || /"imagePullPolicy":.*"\+\(imagePullPolicy\)"/.test(text);
+    if (!ADDS_PULL_POLICY.test(text) || !isMixed) return false;
     // An element that one side patches and the other does not also moves to the front on that side only.
     // A later patch by position then gives its field to another element.
-    const later = JSON.stringify(subject.policy).split("+(imagePullPolicy)").slice(1).join();
+    const later = text.split("+(imagePullPolicy)").slice(1).join();
     const byPosition = [...later.matchAll(/\/spec\/containers\/\d+\/(\w+)/g)].map(([, key]) => key);
-    const otherFields = (text: string): string => {
-      const object = parseJson((text || goJson(resource)).replace(/"imagePullPolicy":"\w+",/g, ""));
+    const otherFields = (shown: string): string => {
+      const object = parseJson((shown || goJson(resource)).replace(/"imagePullPolicy":"\w+",/g, ""));
       const containers = objectsAt(object, "spec", "containers").map((each) =>
         goJson(Object.fromEntries(Object.entries(each).filter(([key]) => !byPosition.includes(key)))),
       );
