@@ -109,7 +109,8 @@ test.skipIf(!(await hasRelease()))("an upgrade from the first release, and a rol
     }
   };
   try {
-    const notes = await helm(plane, "upgrade", "keelson", CHART, "-n", "keelson", ignored);
+    // init works once for each image.
+    const notes = await helm(plane, "upgrade", "keelson", CHART, "-n", "keelson", ignored, "--set=image.tag=next");
     expect(notes).toMatch(/WARNING.*\n {2}admissionController\.replica: there is no such key/);
     expect(notes).toMatch(/now take effect.*\n {2}admissionController\.networkPolicy\.enabled\n/);
     await roll("upgraded");
