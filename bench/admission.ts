@@ -1,341 +1,154 @@
-// Admission beside a webhook that allows everything, and beside the API server's own ValidatingAdmissionPolicy.
+// The cost of an AdmissionReview, beside a webhook that gives the same replies and judges nothing.
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { fileURLToPath } from "node:url";
-import { issueAuthority, issueServing } from "../src/server/https/issue.ts";
 import { type JsonObject, objectAt, objectsAt } from "../src/values/json.ts";
-import { nameOf } from "../src/values/objects.ts";
-import { legacyPolicy, requireLabel } from "../test/support/admission.ts";
-import { target } from "../test/support/api.ts";
+import { refusalOf } from "../test/support/admission.ts";
 import type { ControlPlane } from "../test/support/control-plane.ts";
-import { KEELSON, type Server, serveKeelson, startCluster } from "../test/support/keelson.ts";
-import { freePort } from "../test/support/process.ts";
-import { waitUntil } from "../test/support/wait.ts";
+import { type Server, serveKeelson, startCluster } from "../test/support/keelson.ts";
 import {
   installAll,
-  isDenial,
   offlineDenials,
   preparePods,
-  RESOURCE_WEBHOOKS,
   registeredWebhook,
+  removeAll,
+  type Webhook,
 } from "./support/admission.ts";
-import { alternate, type Comparison, type Pair, printRatio, printRatioHeading } from "./support/builds.ts";
-import { cpuSeconds, median, memoryMb, printHeading, printRow } from "./support/cluster.ts";
-import { admissionReview, applyLoad, httpPost, type Load, type Target } from "./support/load.ts";
+import { costedRound, cpuOf, p99Of, type Round, straight } from "./support/admission-rounds.ts";
+import { memoryMb, untilIdle } from "./support/cluster.ts";
+import { imitate, startFloor } from "./support/floor.ts";
+import { applyLoad } from "./support/load.ts";
+import { everydayMutations, libraryPolicies, unrelatedPolicies } from "./support/policies.ts";
+import { alternate, costs, type Pair, printPairHeading, printPairs, share } from "./support/rounds.ts";
 import { podSecurityPolicies } from "./support/workload.ts";
 
-const ROUNDS = 7;
-const ROUND_MS = 2_000;
-const ADMISSION_API = "admissionregistration.k8s.io/v1";
-/** Each of the compared webhooks gets the requests of one namespace, so that their rounds can alternate. */
-const FLOOR_NAMESPACE = "floor";
-const NATIVE_NAMESPACE = "native";
+export { compareBuilds } from "./support/admission-builds.ts";
 
-interface Bench {
+const ROUNDS = 9;
+const ROUND_MS = 1_500;
+const LARGE_BYTES = 1_000_000;
+
+/** A cluster with an admission role, and the Pods that it is asked about. */
+interface Stage {
   readonly plane: ControlPlane;
   readonly server: Server;
-  readonly floor: Pick<Target, "port" | "ca">;
-  readonly written: readonly JsonObject[];
-  readonly filled: readonly JsonObject[];
+  readonly pods: readonly JsonObject[];
 }
 
-function inNamespace(name: string, operator = "In"): JsonObject {
-  return { matchExpressions: [{ key: "kubernetes.io/metadata.name", operator, values: name.split(",") }] };
+async function startStage(): Promise<Stage> {
+  const plane = await startCluster();
+  const { filled: pods } = await preparePods(plane);
+  return { plane, pods, server: await serveKeelson(plane, { roles: "admission" }) };
 }
 
-/** Alternates the targets, so that a busy moment hits them alike. Gives each one's median. */
-async function compare(...targets: readonly Target[]): Promise<Load[]> {
-  const rounds: Load[][] = targets.map(() => []);
-  for (let round = -1; round < ROUNDS; round++) {
-    for (const [i, one] of targets.entries()) {
-      const load = await applyLoad(one, ROUND_MS);
-      if (round >= 0) rounds[i]?.push(load);
-    }
-  }
-  return rounds.map((loads) => ({
-    count: 0,
-    perSecond: median(loads.map(({ perSecond }) => perSecond)),
-    p99Ms: median(loads.map(({ p99Ms }) => p99Ms)),
-  }));
-}
-
-async function startFloor(plane: ControlPlane): Promise<Bench["floor"]> {
-  const lifetime = { notBefore: new Date(Date.now() - 60_000), notAfter: new Date(Date.now() + 86_400_000) };
-  const authority = await issueAuthority("floor", lifetime, "ECDSA");
-  const files = Object.entries(await issueServing(authority, ["127.0.0.1"], lifetime, "ECDSA")).map(([name, pem]) => {
-    writeFileSync(join(plane.folder, `floor.${name}`), pem);
-    return join(plane.folder, `floor.${name}`);
-  });
-  const port = await freePort();
-  const daemon = plane.startDaemon("floor", process.execPath, [
-    fileURLToPath(new URL("support/empty-webhook.mjs", import.meta.url)),
-    String(port),
-    ...files,
-  ]);
-  await waitUntil("the empty webhook", () => daemon.log().includes("listening"));
-  const webhook = {
-    name: "floor.example.com",
-    admissionReviewVersions: ["v1"],
-    sideEffects: "None",
-    clientConfig: { url: `https://127.0.0.1:${port}/`, caBundle: Buffer.from(authority.cert).toString("base64") },
-    rules: [{ apiGroups: [""], apiVersions: ["v1"], resources: ["pods"], operations: ["CREATE"] }],
-    namespaceSelector: inNamespace(FLOOR_NAMESPACE),
-  };
-  await plane.api.create({ ...target(ADMISSION_API, "ValidatingWebhookConfiguration", "floor"), webhooks: [webhook] });
-  return { port, ca: authority.cert };
-}
-
-function throughApiServer(
-  { plane, written }: Pick<Bench, "plane" | "written">,
-  namespace: string,
-  denials?: readonly boolean[],
-): Target {
-  const path = `/api/v1/namespaces/${namespace}/pods?dryRun=All`;
-  return {
-    port: plane.port,
-    ca: readFileSync(plane.caFile, "utf8"),
-    requests: written.map((pod) =>
-      httpPost(
-        path,
-        { ...pod, metadata: { ...objectAt(pod, "metadata"), namespace } },
-        `Authorization: Bearer ${plane.token}\r\n`,
-      ),
-    ),
-    onReply: (index, status, body) =>
-      assert.ok(
-        denials?.[index] ? body.includes("denied") : status === 201,
-        `the verdict on Pod ${index} in ${namespace}`,
-      ),
-  };
-}
-
-function straight(
-  { filled }: Pick<Bench, "filled">,
-  to: Bench["floor"],
-  path: string,
-  denials?: readonly boolean[],
-): Target {
-  const requests = filled.map((pod) => httpPost(path, admissionReview(pod)));
-  return {
-    ...to,
-    requests,
-    onReply: (index, status, body) => assert.equal(isDenial(status, body), denials?.[index] ?? false),
-  };
-}
-
-/** The same CEL policies, enforced by the API server itself. They cost every request something, so they are then removed. */
-async function measureNative(
-  bench: Bench,
-  policies: readonly JsonObject[],
+function reviews(
+  sides: Pair<Webhook>,
+  pods: readonly JsonObject[],
   denials: readonly boolean[],
-): Promise<Load | undefined> {
-  const { plane } = bench;
-  for (const policy of policies) {
-    const {
-      matchConstraints = {},
-      matchConditions = [],
-      variables = [],
-      validations = [],
-    } = objectAt(policy, "spec") ?? {};
-    await plane.api.create({
-      ...target(ADMISSION_API, "ValidatingAdmissionPolicy", nameOf(policy)),
-      spec: { matchConstraints, matchConditions, variables, validations },
-    });
-    const spec = {
-      policyName: nameOf(policy),
-      validationActions: ["Deny"],
-      matchResources: { namespaceSelector: inNamespace(NATIVE_NAMESPACE) },
-    };
-    await plane.api.create({ ...target(ADMISSION_API, "ValidatingAdmissionPolicyBinding", nameOf(policy)), spec });
-  }
-  const native = throughApiServer(bench, NATIVE_NAMESPACE, denials);
-  await waitUntil("the API server to enforce every policy", async () => {
-    let agrees = true;
-    const onReply = (index: number, status: number): void => {
-      agrees &&= (status !== 201) === denials[index];
-    };
-    await applyLoad({ ...native, onReply }, 0);
-    return agrees;
+  isReal = false,
+): Promise<Pair<Round>[]> {
+  const targets = [straight(sides[0], pods, denials, isReal), straight(sides[1], pods, denials, isReal)] as const;
+  return alternate(targets, ROUNDS, (target) => costedRound(target, ROUND_MS), 2);
+}
+
+/** It has its size from environment variables, which must be parsed and which no policy reads. */
+function enlarged(pod: JsonObject): JsonObject {
+  const [first, ...others] = objectsAt(pod, "spec", "containers");
+  const env = Array.from({ length: LARGE_BYTES / 100 }, (_, i) => ({ name: `SETTING_${i}`, value: "x".repeat(66) }));
+  return { ...pod, spec: { ...objectAt(pod, "spec"), containers: [{ ...first, env }, ...others] } };
+}
+
+async function measureBesideLarge(
+  own: Webhook,
+  pods: readonly JsonObject[],
+  denials: readonly boolean[],
+): Promise<void> {
+  const small = straight(own, pods, denials);
+  const large = { ...straight(own, pods.slice(0, 1).map(enlarged), denials), clients: 1 };
+  const samples = await alternate([[small, large], [small]], ROUNDS, async (targets) => {
+    const [load] = await Promise.all(targets.map((target) => applyLoad(target, ROUND_MS)));
+    assert.ok(load);
+    return load;
   });
-  const [load] = await compare(native);
-  await plane.kubectl(["delete", "validatingadmissionpolicies,validatingadmissionpolicybindings", "--all"]);
-  return load;
+  printPairs("p99 while one client sends 1 MB objects, beside p99 alone", "ms", samples, p99Of, costs(3));
 }
 
-/** Half on other kinds, and half on Pods in other namespaces. */
-function unrelatedPolicies(): JsonObject[] {
-  const kinds = [
-    "ConfigMap",
-    "Secret",
-    "Service",
-    "Ingress",
-    "NetworkPolicy",
-    "Role",
-    "PersistentVolumeClaim",
-    "ServiceAccount",
-  ];
-  return Array.from({ length: 1000 }, (_, i) => {
-    const resources: JsonObject =
-      i % 2 ? { kinds: ["Pod"], namespaces: [`team-${i}`] } : { kinds: [kinds[(i / 2) % kinds.length] ?? ""] };
-    return legacyPolicy(`unrelated-${i}`, "", { ...requireLabel(`label-${i}`), match: { any: [{ resources }] } });
-  });
-}
-
-const rate = ({ perSecond }: Load): string => `${perSecond.toFixed(0)}/s`;
-const share = (own: Load, floor: Load): number => own.perSecond / floor.perSecond;
-const beside = (own: Load, floor: Load): string =>
-  `${rate(own)} beside ${rate(floor)}: ${(100 * share(own, floor)).toFixed(0)}%`;
-
-async function removeAll(plane: ControlPlane, policies: readonly JsonObject[]): Promise<void> {
-  for (const policy of policies) await plane.api.delete(policy);
-  await waitUntil(
-    "the webhook to go",
-    async () => objectsAt(await plane.api.get(RESOURCE_WEBHOOKS), "webhooks").length === 0,
-  );
-}
-
-async function measureDialect(bench: Bench, dialect: "legacy" | "cel", native: Load): Promise<void> {
-  const { plane, server, floor } = bench;
+async function measureDialect(
+  { plane, server, pods }: Stage,
+  floor: Webhook,
+  dialect: "legacy" | "cel",
+): Promise<void> {
+  const name = dialect === "cel" ? "CEL" : dialect;
   const policies = podSecurityPolicies(dialect, true);
-  const denials = await offlineDenials(plane, policies, bench.filled);
+  const denials = await offlineDenials(plane, policies, pods);
   await installAll(plane, policies);
-  const { ca, path } = await registeredWebhook(plane);
-  const direct = straight(bench, { port: server.webhookPort, ca }, path, denials);
-  const [own, empty] = await compare(direct, straight(bench, floor, "/"));
-  const [ownCreates, emptyCreates] = await compare(
-    throughApiServer(bench, "default", denials),
-    throughApiServer(bench, FLOOR_NAMESPACE),
-  );
-  assert.ok(own && empty && ownCreates && emptyCreates);
-  const name = `${dialect === "cel" ? "CEL" : dialect}:`;
-  printRow(
-    `${name} Pod creates, beside the empty webhook`,
-    beside(ownCreates, emptyCreates),
-    "85%",
-    share(ownCreates, emptyCreates) >= 0.85,
-  );
-  printRow(
-    `${name} the same, beside ValidatingAdmissionPolicy`,
-    `${rate(ownCreates)} beside ${rate(native)}: ${share(ownCreates, native).toFixed(1)}x`,
-    "4x",
-    share(ownCreates, native) >= 4,
-  );
-  const slower = ownCreates.p99Ms / emptyCreates.p99Ms;
-  printRow(
-    `${name} their p99`,
-    `${ownCreates.p99Ms.toFixed(0)} ms beside ${emptyCreates.p99Ms.toFixed(0)} ms: ${slower.toFixed(2)}x`,
-    "within 1.3x",
-    slower <= 1.3,
-  );
-  printRow(
-    `${name} AdmissionReviews over TLS, beside the empty webhook`,
-    beside(own, empty),
-    "60%",
-    share(own, empty) >= 0.6,
-  );
-  const peakMb = memoryMb(server.daemon.pid, "VmHWM");
-  printRow(`${name} peak memory`, `${peakMb.toFixed(0)} MB`, "under 150 MB", peakMb < 150);
-  if (dialect === "legacy") {
-    await installAll(plane, unrelatedPolicies());
-    const [crowded, emptyAgain] = await compare(direct, straight(bench, floor, "/"));
-    assert.ok(crowded && emptyAgain);
-    // Each is taken relative to the empty webhook of its own minute.
-    const kept = share(crowded, emptyAgain) / share(own, empty);
-    printRow(
-      "the same with 1,000 more policies",
-      `${beside(crowded, emptyAgain)}, or ${(100 * kept).toFixed(0)}% of the above`,
-      "within 10%",
-      kept >= 0.9,
-    );
-    return;
-  }
+  const own = await registeredWebhook(plane, server);
+  await imitate(floor, own, pods);
+  printPairs(`${name}: CPU for a dry run`, "µs", await reviews([own, floor], pods, denials), cpuOf, share(0.75));
+  const reports = await serveKeelson(plane, { roles: "reports" });
+  await untilIdle(reports.daemon.pid);
+  const real = await reviews([own, floor], pods, denials, true);
+  printPairs(`${name}: CPU for a real request, with reports on`, "µs", real, cpuOf, share(0.65));
+  await reports.daemon.stop();
+  const peaks = [[own, floor] as const];
+  printPairs(`${name}: peak memory so far`, "MB", peaks, ({ pid }) => memoryMb(pid, "VmHWM"));
+  if (dialect === "legacy") await measureBesideLarge(own, pods, denials);
   await removeAll(plane, policies);
 }
 
-export async function run(): Promise<void> {
-  const plane = await startCluster();
+async function measureMutation({ plane, server, pods }: Stage, floor: Webhook): Promise<void> {
+  const policies = everydayMutations();
+  await installAll(plane, policies);
+  const own = await registeredWebhook(plane, server, "Mutating");
+  const mutated = JSON.stringify(await plane.api.create(pods[0] ?? {}, { dryRun: "All" }));
+  for (const sign of ['"team":', '"name":"registry"', '"imagePullPolicy":"Always"', "example.com/spot", "mirror."])
+    assert.ok(mutated.includes(sign), `a mutated Pod has ${sign}`);
+  await imitate(floor, own, pods);
+  const samples = await reviews(
+    [own, floor],
+    pods,
+    pods.map(() => false),
+  );
+  printPairs("CPU for a review that five rules mutate", "µs", samples, cpuOf, share(0.65));
+  await removeAll(plane, policies);
+}
+
+/** Beside a second cluster, which has Pod Security alone. */
+async function measureCrowds(crowded: Stage): Promise<void> {
+  const plain = await startStage();
   try {
-    for (const name of [FLOOR_NAMESPACE, NATIVE_NAMESPACE]) await plane.api.create(target("v1", "Namespace", name));
-    const webhooks = JSON.stringify({
-      namespaceSelector: inNamespace(`${FLOOR_NAMESPACE},keelson,kube-system`, "NotIn"),
-    });
-    await plane.api.create({ ...target("v1", "ConfigMap", "keelson", "keelson"), data: { webhooks } });
-    const pods = await preparePods(plane);
-    const bench = {
-      plane,
-      ...pods,
-      floor: await startFloor(plane),
-      server: await serveKeelson(plane, { roles: "admission" }),
-    };
-    const cel = podSecurityPolicies("cel", true);
-    const native = await measureNative(bench, cel, await offlineDenials(plane, cel, pods.filled));
-    assert.ok(native);
-    printHeading();
-    await measureDialect(bench, "cel", native);
-    await measureDialect(bench, "legacy", native);
+    const { plane, server, pods } = crowded;
+    const policies = podSecurityPolicies("legacy", true);
+    const denials = await offlineDenials(plane, policies, pods);
+    for (const stage of [crowded, plain]) await installAll(stage.plane, policies);
+    const sides = [await registeredWebhook(plane, server), await registeredWebhook(plain.plane, plain.server)] as const;
+    const library: JsonObject[] = [];
+    for (const policy of libraryPolicies(policies)) if ((await refusalOf(plane, policy)) === "") library.push(policy);
+    for (const [what, more, most] of [
+      ["policies that do not match", unrelatedPolicies(1_000), 1.1],
+      ["of the library's", library, 3],
+    ] as const) {
+      await installAll(plane, more);
+      await untilIdle(server.daemon.pid);
+      const samples = await reviews(sides, pods, denials);
+      assert.doesNotMatch(await server.metrics(), /^keelson_audits_dropped_total [1-9]/m);
+      printPairs(`CPU with ${more.length} more ${what}, beside Pod Security alone`, "µs", samples, cpuOf, costs(most));
+      if (more !== library)
+        await plane.kubectl(["delete", "clusterpolicies", "--selector", "bench=unrelated", "--wait=false"]);
+    }
   } finally {
-    await plane.stop();
+    await plain.plane.stop();
   }
 }
 
-/** One build's admission role, on a cluster of its own. */
-interface Contender extends Pick<Bench, "plane" | "written" | "filled"> {
-  readonly pid: number | undefined;
-  readonly port: number;
-}
-
-async function startContender(plane: ControlPlane, build: string): Promise<Contender> {
-  const pods = await preparePods(plane);
-  const port = await freePort();
-  const { pid } = plane.startDaemon("admission", process.execPath, [
-    ...[build, "serve", "--kubeconfig", plane.kubeconfig, "--bind-address", "127.0.0.1"],
-    ...["--webhook-url", `https://127.0.0.1:${port}`, "--health-port", "0", "--metrics-port", "0"],
-  ]);
-  return { plane, ...pods, pid, port };
-}
-
-async function compareDialect(builds: Pair<Contender>, dialect: "legacy" | "cel", quick: boolean): Promise<void> {
-  const [rounds, roundMs] = quick ? [1, 200] : [15, ROUND_MS];
-  const name = dialect === "cel" ? "CEL" : dialect;
-  const policies = podSecurityPolicies(dialect, true);
-  // Every reply of both builds is held to these, so neither can be faster by judging less.
-  const denials = await offlineDenials(builds[0].plane, policies, builds[0].filled);
-  for (const { plane } of builds) await installAll(plane, policies);
-
-  const reviews = await alternate(builds, rounds, async (build) => {
-    const { ca, path } = await registeredWebhook(build.plane);
-    const before = cpuSeconds(build.pid);
-    const load = await applyLoad(straight(build, { port: build.port, ca }, path, denials), roundMs);
-    return { ...load, cpuMicroseconds: ((cpuSeconds(build.pid) - before) * 1e6) / load.count };
-  });
-  const microseconds = ({ perSecond }: Load): number => 1e6 / perSecond;
-  printRatio(`${name}: an AdmissionReview over TLS, time`, "µs", reviews, microseconds);
-  printRatio("the same: the server's CPU time", "µs", reviews, ({ cpuMicroseconds }) => cpuMicroseconds);
-  printRatio("the same: p99", "ms", reviews, ({ p99Ms }) => p99Ms);
-
-  const creates = await alternate(builds, rounds, (build) =>
-    applyLoad(throughApiServer(build, "default", denials), roundMs),
-  );
-  printRatio(`${name}: a Pod create, time`, "µs", creates, microseconds);
-  printRatio(`${name}: peak memory`, "MB", [builds], ({ pid }) => memoryMb(pid, "VmHWM"));
-  for (const { plane } of builds) await removeAll(plane, policies);
-}
-
-/** On one cluster, each build would write over the other's policy status. */
-export async function compareBuilds({ against, quick }: Comparison): Promise<void> {
-  const planes: ControlPlane[] = [];
-  const start = async (build: string): Promise<Contender> => {
-    const plane = await startCluster();
-    planes.push(plane);
-    return startContender(plane, build);
-  };
+export async function run(): Promise<void> {
+  const stage = await startStage();
   try {
-    const builds = [await start(KEELSON), await start(against)] as const;
-    printRatioHeading();
-    await compareDialect(builds, "cel", quick);
-    await compareDialect(builds, "legacy", quick);
+    const floor = await startFloor(stage.plane);
+    printPairHeading();
+    await measureDialect(stage, floor, "cel");
+    await measureDialect(stage, floor, "legacy");
+    await measureMutation(stage, floor);
+    await measureCrowds(stage);
   } finally {
-    for (const plane of planes) await plane.stop();
+    await stage.plane.stop();
   }
 }

@@ -8,11 +8,11 @@ import { withoutManagedFields } from "../src/values/objects.ts";
 import { legacyPolicy } from "../test/support/admission.ts";
 import { type Server, serveKeelson, startCluster } from "../test/support/keelson.ts";
 import { waitUntil } from "../test/support/wait.ts";
-import { median, printHeading, printRow } from "./support/cluster.ts";
+import { alternate, costs, printPairHeading, printPairs } from "./support/rounds.ts";
 
 const COPIES = 2_000;
 const WRITERS = 16;
-const ROUNDS = 5;
+const ROUNDS = 7;
 
 function dataOf(text: string): JsonObject {
   return { token: Buffer.from(text.repeat(100)).toString("base64") };
@@ -22,7 +22,7 @@ async function untilWritten(server: Server, count: number): Promise<void> {
   const line = `keelson_background_writes_total{action="generated"} ${count}\n`;
   await waitUntil(`${count} writes`, async () => (await server.metrics()).includes(line), {
     timeoutMs: 600_000,
-    intervalMs: 100,
+    intervalMs: 50,
   });
 }
 
@@ -42,7 +42,9 @@ function twinOf(copy: JsonObject): JsonObject {
 async function secondsToUpdate(client: KubeClient, name: string, data: JsonObject): Promise<number> {
   const stored = (await copies(client, name)).map(withoutManagedFields);
   const startMs = performance.now();
-  await forEachConcurrently(stored, WRITERS, (secret) => client.update(SECRETS, { ...secret, data }));
+  await forEachConcurrently(stored, WRITERS, (secret) =>
+    client.update(SECRETS, { ...secret, data }, { metadataOnly: true }),
+  );
   return (performance.now() - startMs) / 1000;
 }
 
@@ -53,10 +55,7 @@ export async function run(): Promise<void> {
     await forEachConcurrently(
       Array.from({ length: COPIES }, (_, i) => `team-${i}`),
       WRITERS,
-      async (namespace) => {
-        await client.create(NAMESPACES, { metadata: { name: namespace } });
-        await client.create(SECRETS, { metadata: { namespace, name: "bare" }, data: dataOf("first") });
-      },
+      (name) => client.create(NAMESPACES, { metadata: { name } }),
     );
     await client.create(SECRETS, { metadata: { namespace: "default", name: "pull" }, data: dataOf("first") });
     const generate = {
@@ -74,33 +73,27 @@ export async function run(): Promise<void> {
 
     await forEachConcurrently(await copies(client, "pull"), WRITERS, (copy) => client.create(SECRETS, twinOf(copy)));
 
-    const [own, bare, twin] = [[] as number[], [] as number[], [] as number[]];
-    for (let round = 1; round <= ROUNDS; round++) {
-      const data = dataOf(`round ${round}`);
-      bare.push(await secondsToUpdate(client, "bare", data));
-      twin.push(await secondsToUpdate(client, "twin", data));
+    let [changes, followed] = [0, 1];
+    const bare = (): Promise<number> => secondsToUpdate(client, "twin", dataOf(`round ${++changes}`));
+    const own = async (): Promise<number> => {
+      const data = dataOf(`round ${++changes}`);
       const startMs = performance.now();
       await client.patch(SECRETS, "default", "pull", { data });
-      await untilWritten(server, COPIES * (round + 1));
-      own.push((performance.now() - startMs) / 1000);
-      assert.equal(
-        (await copies(client, "pull")).filter((copy) => stringAt(copy, "data", "token") === data.token).length,
-        COPIES,
-      );
-    }
-    printHeading();
-    for (const [what, floor] of [
-      ["Secrets with the copies' labels and annotation", twin],
-      ["Secrets with neither", bare],
-    ] as const) {
-      const ratio = median(own) / median(floor);
-      printRow(
-        `2,000 copies follow their source, beside bare updates of ${what}`,
-        `${median(own).toFixed(1)} s beside ${median(floor).toFixed(1)} s: ${ratio.toFixed(2)}x`,
-        "at most 1.5x",
-        ratio <= 1.5,
-      );
-    }
+      await untilWritten(server, COPIES * ++followed);
+      const seconds = (performance.now() - startMs) / 1000;
+      const current = (await copies(client, "pull")).filter((copy) => stringAt(copy, "data", "token") === data.token);
+      assert.equal(current.length, COPIES);
+      return seconds;
+    };
+    const samples = await alternate([own, bare], ROUNDS, (work) => work());
+    printPairHeading();
+    printPairs(
+      "2,000 copies follow their source, beside updates of the same objects",
+      "s",
+      samples,
+      (s) => s,
+      costs(1.15),
+    );
   } finally {
     client.close();
     await plane.stop();

@@ -6,15 +6,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { stringifyYaml } from "../src/values/yaml.ts";
 import { KEELSON } from "../test/support/keelson.ts";
-import { alternate } from "./support/builds.ts";
+import { alternate, costs, printPairHeading, printPairs } from "./support/rounds.ts";
 import { manifests, podSecurityYaml } from "./support/workload.ts";
 
 const COUNT = 10_000;
 const ROUNDS = 5;
-
-function median(numbers: readonly number[]): number {
-  return numbers.toSorted((a, b) => a - b)[numbers.length >> 1] ?? Number.NaN;
-}
 
 function timed(folder: string, args: readonly string[]): { readonly seconds: number; readonly results: number } {
   const started = performance.now();
@@ -30,7 +26,7 @@ function timed(folder: string, args: readonly string[]): { readonly seconds: num
 
 export async function run(): Promise<void> {
   const texts = manifests(COUNT).map((object) => stringifyYaml(object));
-  console.log("| 10,000 manifests in | `check` | `apply` | result | target |\n|---|---|---|---|---|");
+  printPairHeading();
   for (const files of [[texts.join("---\n")], texts]) {
     const folder = mkdtempSync(join(tmpdir(), "keelson-bench-"));
     try {
@@ -42,14 +38,8 @@ export async function run(): Promise<void> {
       );
       // The verdicts differ where a default decides, as a hostPort does under hostNetwork.
       for (const [ours, other] of samples) assert.ok(ours.results > COUNT && ours.results === other.results);
-      const [check, apply] = [
-        median(samples.map(([ours]) => ours.seconds)),
-        median(samples.map(([, other]) => other.seconds)),
-      ];
-      const ratio = median(samples.map(([ours, other]) => ours.seconds / other.seconds));
-      console.log(
-        `| ${files.length === 1 ? "one file" : "a file each"} | ${check.toFixed(2)} s | ${apply.toFixed(2)} s | ${ratio.toFixed(2)}x | at most 1.3x |`,
-      );
+      const work = `\`check\` beside \`apply\`, 10,000 manifests in ${files.length === 1 ? "one file" : "a file each"}`;
+      printPairs(work, "s", samples, ({ seconds }) => seconds, costs(1.3));
     } finally {
       rmSync(folder, { recursive: true, force: true });
     }

@@ -1,19 +1,29 @@
-// The offline commands beside the Kyverno CLI or another build, on the standard workload.
+// The offline commands beside the Kyverno CLI, conftest or another build, on the standard workload.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import type { Dialect } from "../src/engine/kinds.ts";
 import { filesAt } from "../src/manifests/files.ts";
-import { objectsAt } from "../src/values/json.ts";
+import { type JsonObject, objectsAt } from "../src/values/json.ts";
 import { KEELSON } from "../test/support/keelson.ts";
 import { program } from "../test/support/programs.ts";
-import { alternate, type Comparison, printRatio, printRatioHeading } from "./support/builds.ts";
+import {
+  alternate,
+  type Comparison,
+  costs,
+  faster,
+  type Pair,
+  printPairHeading,
+  printPairs,
+} from "./support/rounds.ts";
 import { libraryFolder, manifestsYaml, podSecurityYaml } from "./support/workload.ts";
 
 const REPORT = ["--policy-report", "--output-format", "json"];
+const SLOW_ROUNDS = 3;
 const scratch = mkdtempSync(join(tmpdir(), "keelson-bench-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
 
@@ -29,24 +39,36 @@ started = time.perf_counter()
 usage = os.wait4(subprocess.Popen(sys.argv[2:], stdout=open(sys.argv[1], "w"), stderr=subprocess.DEVNULL).pid, 0)[2]
 print(time.perf_counter() - started, usage.ru_maxrss / 1024)`;
 
-/** The run with the median time. */
-function measure(command: readonly string[], runs: number): Measurement {
+type Command = readonly string[];
+
+function measure(command: Command): Measurement {
   const file = join(scratch, "output");
-  const all = Array.from({ length: runs }, () =>
-    execFileSync("python3", ["-c", MEASURE, file, ...command], { encoding: "utf8" })
-      .split(" ")
-      .map(Number),
-  );
-  const [seconds = 0, megabytes = 0] = all.sort(([a = 0], [b = 0]) => a - b)[runs >> 1] ?? [];
+  const printed = execFileSync("python3", ["-c", MEASURE, file, ...command], { encoding: "utf8" });
+  const [seconds = 0, megabytes = 0] = printed.split(" ").map(Number);
   return { seconds, megabytes, output: readFileSync(file, "utf8") };
 }
 
-function keelson(args: readonly string[], runs = 5): Measurement {
-  return measure([process.execPath, KEELSON, ...args], runs);
-}
+const keelson = (...args: Command): Command => [process.execPath, KEELSON, ...args];
+const peer = (name: string, ...args: Command): Command => ["unshare", "--net", program(name), ...args];
+const timeOf = ({ seconds }: Measurement): number => seconds;
+const memoryOf = ({ megabytes }: Measurement): number => megabytes;
 
-function kyverno(args: readonly string[], runs = 1): Measurement {
-  return measure(["unshare", "--net", program("kyverno"), ...args], runs);
+/** Every run of both must have the same outcome. A peer that takes long has no round to warm up. */
+function compare(
+  commands: Pair<Command>,
+  rounds: number,
+  outcomeOf: (measurement: Measurement, command: Command) => readonly string[],
+): Promise<Pair<Measurement>[]> {
+  let expected: readonly string[] | undefined;
+  const checked = (command: Command): Measurement => {
+    const measurement = measure(command);
+    const found = outcomeOf(measurement, command);
+    expected ??= found;
+    assert.ok(found.length > 0, `no results from ${command.join(" ")}`);
+    assert.deepEqual(found, expected);
+    return { ...measurement, output: "" };
+  };
+  return alternate(commands, rounds, checked, rounds > SLOW_ROUNDS ? 1 : 0);
 }
 
 function written(name: string, text: string): string {
@@ -63,97 +85,109 @@ function librarySuites(): string[] {
   return files.map(({ path }) => dirname(path));
 }
 
-function verdicts({ output }: Measurement): string[] {
-  const results = output
+function resultsIn({ output }: Measurement): JsonObject[] {
+  return output
     .split("\n")
     .filter((line) => line.startsWith("{"))
     .flatMap((line) => objectsAt(JSON.parse(line), "results"));
-  return results
+}
+
+function verdicts(measurement: Measurement): string[] {
+  return resultsIn(measurement)
     .map((result) => [result.policy, result.rule, objectsAt(result, "resources")[0]?.name, result.result].join(" "))
     .sort();
 }
 
-function beside(policies: string, resources: string, peerRuns: number): [ours: Measurement, peer: Measurement] {
+/** Each pair of a resource and a policy that it fails, from conftest's report or Keelson's. */
+function failures(measurement: Measurement): string[] {
+  const found = measurement.output.startsWith("[")
+    ? objectsAt(JSON.parse(measurement.output)).flatMap((file) =>
+        objectsAt(file, "failures").map(({ msg }) => String(msg)),
+      )
+    : resultsIn(measurement)
+        .filter(({ result }) => result === "fail")
+        .map((result) => `${objectsAt(result, "resources")[0]?.name} ${result.policy}`);
+  return [...new Set(found)].sort();
+}
+
+function besideKyverno(rounds: number, policies: string, resources: string): Promise<Pair<Measurement>[]> {
   const args = ["apply", policies, "-r", resources, ...REPORT];
-  const [ours, peer] = [keelson(args, Math.max(peerRuns, 5)), kyverno(args, peerRuns)];
-  assert.ok(verdicts(peer).length > 0, "the peer gave results");
-  assert.deepEqual(verdicts(ours), verdicts(peer));
-  return [ours, peer];
-}
-
-function row(work: string, ours: Measurement, peer: Measurement, result: string, target: string): void {
-  const cell = ({ seconds, megabytes }: Measurement): string =>
-    `${seconds.toPrecision(3)} s, ${megabytes.toFixed(0)} MB`;
-  console.log(`| ${work} | ${cell(ours)} | ${cell(peer)} | ${result} | ${target} |`);
-}
-
-function times(slow: number, fast: number): string {
-  return `${(slow / fast).toFixed(1)}x`;
+  return compare([keelson(...args), peer("kyverno", ...args)], rounds, verdicts);
 }
 
 /** Kyverno stops at the first suite that it cannot load, so it is first asked which it can. */
-function libraryRow(): void {
+function loadableSuites(): string[] {
   let folders = librarySuites();
-  const all = folders.length;
-  let [seconds, megabytes] = [0, 0];
   for (let rest = folders; rest.length > 0; ) {
-    const { output, ...cost } = kyverno(["test", ...rest]);
-    seconds += cost.seconds;
-    megabytes = Math.max(megabytes, cost.megabytes);
+    const { output } = measure(peer("kyverno", "test", ...rest));
     if (output.includes("Test Summary")) break;
     const reached = [...output.matchAll(/^Loading test .*?\( (.*) \)/gm)].map((match) => dirname(match[1] ?? ""));
     assert.ok(reached.length > 0, `Kyverno ran no suite: ${output.slice(0, 500)}`);
     folders = folders.filter((folder) => folder !== reached.at(-1));
     rest = rest.filter((folder) => !reached.includes(folder));
   }
-  const ours = keelson(["test", ...folders]);
-  assert.match(ours.output, /Test Summary: \d+ tests passed and 0 tests failed/);
-  row(
-    `\`test\`, ${folders.length} of the library's ${all} suites`,
-    ours,
-    { seconds, megabytes, output: "" },
-    times(seconds, ours.seconds),
-    "30x",
+  return folders;
+}
+
+async function measureSuites(): Promise<void> {
+  const folders = loadableSuites();
+  const ours = keelson("test", ...folders);
+  // The peer is older than the library, so it fails a few.
+  const ranAll = ({ output }: Measurement, command: Command): string[] =>
+    output.match(command === ours ? /Test Summary(?=: \d+ tests passed and 0 tests failed)/g : /Test Summary/g) ?? [];
+  const samples = await compare([ours, peer("kyverno", "test", ...folders)], SLOW_ROUNDS, ranAll);
+  printPairs(
+    `\`test\`, ${folders.length} of the library's ${librarySuites().length} suites`,
+    "s",
+    samples,
+    timeOf,
+    faster(30),
   );
+}
+
+async function measureGrowth(policies: string, many: string): Promise<void> {
+  const text = readFileSync(many, "utf8");
+  const most = written(
+    "most",
+    Array.from({ length: 10 }, (_, copy) => text.replaceAll("work-", `work${copy}-`)).join("---\n"),
+  );
+  const samples = await alternate(
+    [most, many],
+    SLOW_ROUNDS,
+    (file) => measure(keelson("apply", policies, "-r", file)),
+    0,
+  );
+  printPairs("`apply`, 100,000 manifests, default output, beside 10,000", "s", samples, timeOf, costs(11));
+  printPairs("the same: peak memory", "MB", samples, memoryOf);
 }
 
 export async function run(): Promise<void> {
   const [legacy, cel] = [policyFile("legacy"), policyFile("cel")];
   const [one, hundred, many] = [manifestFile(1), manifestFile(100), manifestFile(10_000)];
-  console.log("| work | Keelson | peer | result | target |\n|---|---|---|---|---|");
-  const [small, peerSmall] = beside(legacy, one, 11);
-  row("`apply`, legacy, 1 manifest", small, peerSmall, times(peerSmall.seconds, small.seconds), "4x");
-  const [ours, peer] = beside(legacy, many, 1);
-  row(
-    "`apply`, legacy, 10,000 manifests",
-    ours,
-    peer,
-    `${times(peer.seconds, ours.seconds)}, ${((100 * ours.megabytes) / peer.megabytes).toFixed(0)}% of the memory`,
-    "50x, 33%",
-  );
-  const [oursCel, peerCel] = beside(cel, hundred, 1);
-  row("`apply`, CEL, 100 manifests", oursCel, peerCel, times(peerCel.seconds, oursCel.seconds), "100x");
-  const manyCel = keelson(["apply", cel, "-r", many, ...REPORT]);
-  row(
-    "`apply`, CEL, 10,000 manifests, beside legacy",
-    manyCel,
-    ours,
-    `${times(manyCel.seconds, ours.seconds)} the time`,
-    "at most 1.5x",
-  );
+  printPairHeading();
+  printPairs("`apply`, legacy, 1 manifest", "s", await besideKyverno(21, legacy, one), timeOf, faster(8));
+  printPairs("`apply`, CEL, 100 manifests", "s", await besideKyverno(SLOW_ROUNDS, cel, hundred), timeOf, faster(150));
+  const large = await besideKyverno(SLOW_ROUNDS, legacy, many);
+  printPairs("`apply`, legacy, 10,000 manifests", "s", large, timeOf, faster(150));
+  const underLimit = { text: "under 200 MB", holds: () => large.every(([ours]) => ours.megabytes < 200) };
+  printPairs("the same: peak memory", "MB", large, memoryOf, { ...costs(), target: underLimit });
 
-  const most = join(scratch, "most.yaml");
-  const text = readFileSync(many, "utf8");
-  writeFileSync(most, Array.from({ length: 10 }, (_, copy) => text.replaceAll("work-", `work${copy}-`)).join("---\n"));
-  const [tenfold, once] = [keelson(["apply", legacy, "-r", most], 1), keelson(["apply", legacy, "-r", many], 3)];
-  row(
-    "`apply`, 100,000 manifests, default output, beside 10,000",
-    tenfold,
-    once,
-    `${times(tenfold.seconds, once.seconds)} the time, ${times(tenfold.megabytes, once.megabytes)} the memory`,
-    "at most 11x, flat",
+  const rego = fileURLToPath(new URL("support/rego", import.meta.url));
+  const conftest = peer("conftest", "test", "--policy", rego, "--output", "json", many);
+  const ours = keelson("apply", legacy, "-r", many, ...REPORT);
+  printPairs(
+    "the same, beside conftest",
+    "s",
+    await compare([ours, conftest], SLOW_ROUNDS, failures),
+    timeOf,
+    faster(30),
   );
-  libraryRow();
+  const dialects = await alternate([cel, legacy], 7, (policies) =>
+    measure(keelson("apply", policies, "-r", many, ...REPORT)),
+  );
+  printPairs("`apply`, CEL, 10,000 manifests, beside legacy", "s", dialects, timeOf, costs(1.5));
+  await measureGrowth(legacy, many);
+  await measureSuites();
 }
 
 /** The verdicts of a report, or else the line of totals. */
@@ -176,18 +210,10 @@ export async function compareBuilds({ against, quick }: Comparison): Promise<voi
     [`\`apply\`, legacy, ${size}, default output`, ["apply", legacy, "-r", many], longRounds],
     [`\`test\`, ${suites.length} of the library's suites`, ["test", ...suites], longRounds],
   ];
-  printRatioHeading();
+  printPairHeading("the other build");
   for (const [work, args, rounds] of cases) {
-    let expected: string[] | undefined;
-    const samples = await alternate([KEELSON, against], rounds, (build) => {
-      const measurement = measure([process.execPath, build, ...args], 1);
-      const found = outcome(measurement);
-      expected ??= found;
-      assert.ok(found.length > 0, `${build} gave no results for ${work}`);
-      assert.deepEqual(found, expected);
-      return { ...measurement, output: "" };
-    });
-    printRatio(`${work}: time`, "s", samples, ({ seconds }) => seconds);
-    printRatio("the same: peak memory", "MB", samples, ({ megabytes }) => megabytes);
+    const samples = await compare([keelson(...args), [process.execPath, against, ...args]], rounds, outcome);
+    printPairs(`${work}: time`, "s", samples, timeOf);
+    printPairs("the same: peak memory", "MB", samples, memoryOf);
   }
 }

@@ -4,14 +4,14 @@ import { readdirSync, statSync } from "node:fs";
 import { cpus } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
-import type { Comparison } from "./support/builds.ts";
+import type { Comparison } from "./support/rounds.ts";
 
 interface Benchmark {
   run(): Promise<void>;
   compareBuilds?(comparison: Comparison): Promise<void>;
 }
 
-const DEFAULT = ["cli", "admission"];
+const DEFAULT = ["cli", "admission", "creates", "start"];
 
 function refuse(problem: string): never {
   console.error(problem);

@@ -1,11 +1,12 @@
-// Ten minutes of admission at full load while policies change every second. SOAK_SECONDS sets another length.
+// Ten minutes of real requests at full load, with reports on, while policies change every second. SOAK_SECONDS sets another length.
 import { setTimeout as pause } from "node:timers/promises";
 import { type JsonObject, objectAt } from "../src/values/json.ts";
 import { legacyPolicy } from "../test/support/admission.ts";
 import { serveKeelson, startCluster } from "../test/support/keelson.ts";
 import { installAll, offlineDenials, preparePods, registeredWebhook } from "./support/admission.ts";
+import { reviewsOf } from "./support/admission-rounds.ts";
 import { median, memoryMb, printHeading, printRow } from "./support/cluster.ts";
-import { admissionReview, applyLoad, httpPost } from "./support/load.ts";
+import { applyLoad } from "./support/load.ts";
 import { podSecurityPolicies } from "./support/workload.ts";
 
 const SLICE_MS = 5_000;
@@ -18,8 +19,9 @@ export async function run(): Promise<void> {
     const policies = podSecurityPolicies("legacy", true);
     const denials = await offlineDenials(plane, policies, filled);
     const server = await serveKeelson(plane, { roles: "admission" });
+    const reports = await serveKeelson(plane, { roles: "reports" });
     await installAll(plane, policies);
-    const { ca, path } = await registeredWebhook(plane);
+    const webhook = await registeredWebhook(plane, server);
 
     const endMs = Date.now() + durationMs;
     let changes = 0;
@@ -43,24 +45,25 @@ export async function run(): Promise<void> {
     })();
 
     let [requests, wrong, failed] = [0, 0, 0];
-    const samplesMb: number[] = [];
+    const roles = Object.entries({ admission: server, reports }).map(([role, { daemon }]) => ({
+      role,
+      pid: daemon.pid,
+      samplesMb: [] as number[],
+    }));
     const load = {
-      port: server.webhookPort,
-      ca,
-      requests: filled.map((pod) => httpPost(path, admissionReview(pod))),
+      ...webhook,
+      requests: reviewsOf(webhook.path, filled, true),
       onReply(index: number, status: number, body: Buffer): void {
         if (status !== 200) failed++;
-        else if (body.includes('"allowed":false') !== denials[index]) wrong++;
+        else if (body.includes('"allowed":false') !== denials[index % filled.length]) wrong++;
       },
     };
     while (Date.now() < endMs) {
       requests += (await applyLoad(load, SLICE_MS)).count;
-      samplesMb.push(memoryMb(server.daemon.pid, "VmRSS"));
+      for (const { pid, samplesMb } of roles) samplesMb.push(memoryMb(pid, "VmRSS"));
     }
     await changing;
 
-    const fifth = Math.ceil(samplesMb.length / 5);
-    const [early, late] = [median(samplesMb.slice(fifth, 2 * fifth)), median(samplesMb.slice(-fifth))];
     printHeading();
     printRow(
       `${requests} requests in ${durationMs / 1000} s, through ${changes} rounds of changes`,
@@ -68,12 +71,16 @@ export async function run(): Promise<void> {
       "none",
       wrong + failed === 0,
     );
-    printRow(
-      "memory in the second fifth and in the last",
-      `${early.toFixed(0)} MB and ${late.toFixed(0)} MB`,
-      "within 10%",
-      late <= early * 1.1,
-    );
+    for (const { role, samplesMb } of roles) {
+      const fifth = Math.ceil(samplesMb.length / 5);
+      const [early, late] = [median(samplesMb.slice(fifth, 2 * fifth)), median(samplesMb.slice(-fifth))];
+      printRow(
+        `${role}'s memory in the second fifth and in the last`,
+        `${early.toFixed(0)} MB and ${late.toFixed(0)} MB`,
+        "within 10%",
+        late <= early * 1.1,
+      );
+    }
   } finally {
     await plane.stop();
   }

@@ -6,17 +6,28 @@ import { type JsonObject, objectsAt, stringAt } from "../../src/values/json.ts";
 import { isReady } from "../../test/support/admission.ts";
 import { target } from "../../test/support/api.ts";
 import type { ControlPlane } from "../../test/support/control-plane.ts";
-import { runKeelson } from "../../test/support/keelson.ts";
+import { runKeelson, type Server } from "../../test/support/keelson.ts";
 import { waitUntil } from "../../test/support/wait.ts";
 import { workloadPods } from "./cluster.ts";
 
 const POD_COUNT = 200;
 
-export const RESOURCE_WEBHOOKS = target(
-  "admissionregistration.k8s.io/v1",
-  "ValidatingWebhookConfiguration",
-  "keelson-resource-validating-webhook-cfg",
-);
+export const ADMISSION_API = "admissionregistration.k8s.io/v1";
+
+/** A server that answers AdmissionReviews. */
+export interface Webhook {
+  readonly pid: number;
+  readonly port: number;
+  readonly ca: string;
+  readonly path: string;
+}
+
+type Stage = "Mutating" | "Validating";
+
+async function webhooksOf(plane: ControlPlane, stage: Stage): Promise<JsonObject[]> {
+  const name = `keelson-resource-${stage.toLowerCase()}-webhook-cfg`;
+  return objectsAt(await plane.api.get(target(ADMISSION_API, `${stage}WebhookConfiguration`, name)), "webhooks");
+}
 
 /** The workload's Pods as written, and as the API server fills them in before admission. */
 export async function preparePods(plane: ControlPlane): Promise<{ written: JsonObject[]; filled: JsonObject[] }> {
@@ -60,11 +71,22 @@ export async function installAll(plane: ControlPlane, policies: readonly JsonObj
     await waitUntil("a policy to be ready", async () => isReady(await plane.api.get(policy)), { timeoutMs: 300_000 });
 }
 
-/** The CA and path of the first registered webhook. */
-export async function registeredWebhook(plane: ControlPlane): Promise<{ ca: string; path: string }> {
-  const [webhook] = objectsAt(await plane.api.get(RESOURCE_WEBHOOKS), "webhooks");
+export async function removeAll(plane: ControlPlane, policies: readonly JsonObject[]): Promise<void> {
+  for (const policy of policies) await plane.api.delete(policy);
+  for (const stage of ["Mutating", "Validating"] as const)
+    await waitUntil("the webhook to go", async () => (await webhooksOf(plane, stage)).length === 0);
+}
+
+/** The first of a server's registered webhooks. */
+export async function registeredWebhook(
+  plane: ControlPlane,
+  server: Server,
+  stage: Stage = "Validating",
+): Promise<Webhook> {
+  const [webhook] = await webhooksOf(plane, stage);
   const ca = Buffer.from(stringAt(webhook, "clientConfig", "caBundle") ?? "", "base64").toString();
-  return { ca, path: new URL(stringAt(webhook, "clientConfig", "url") ?? "").pathname };
+  const path = new URL(stringAt(webhook, "clientConfig", "url") ?? "").pathname;
+  return { pid: server.daemon.pid, port: server.webhookPort, ca, path };
 }
 
 export function isDenial(status: number, body: Buffer): boolean {

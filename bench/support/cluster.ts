@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { setTimeout as pause } from "node:timers/promises";
 import { type JsonObject, objectAt } from "../../src/values/json.ts";
 import { refusalOf } from "../../test/support/admission.ts";
 import type { ControlPlane } from "../../test/support/control-plane.ts";
@@ -34,6 +35,12 @@ export function cpuSeconds(pid: number | undefined): number {
     .replace(/^.*\) /, "")
     .split(" ");
   return (Number(fields[11]) + Number(fields[12])) / 100;
+}
+
+/** Waits until a process has used next to no processor time for a fifth of a second. */
+export async function untilIdle(pid: number | undefined): Promise<void> {
+  for (let before = Number.NEGATIVE_INFINITY; cpuSeconds(pid) - before > 0.015; await pause(200))
+    before = cpuSeconds(pid);
 }
 
 export function median(values: readonly number[]): number {

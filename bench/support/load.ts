@@ -8,6 +8,8 @@ export interface Target {
   readonly ca: string;
   /** Whole HTTP requests, sent in turn. */
   readonly requests: readonly Buffer[];
+  /** Connections, each with one request in flight. */
+  readonly clients?: number;
   /** Told of each reply, with the index of its request. */
   readonly onReply?: (index: number, status: number, body: Buffer) => void;
 }
@@ -18,17 +20,17 @@ export interface Load {
   readonly p99Ms: number;
 }
 
-export const CLIENTS = 16;
+const CLIENTS = 16;
 
-export function httpPost(path: string, body: JsonObject, headers = ""): Buffer {
+export function httpRequest(path: string, body: JsonObject, { method = "POST", headers = "" } = {}): Buffer {
   const text = JSON.stringify(body);
   return Buffer.from(
-    `POST ${path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n${headers}Content-Length: ${Buffer.byteLength(text)}\r\n\r\n${text}`,
+    `${method} ${path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n${headers}Content-Length: ${Buffer.byteLength(text)}\r\n\r\n${text}`,
   );
 }
 
-/** What an API server sends for the dry-run creation of a Pod that it has filled in. */
-export function admissionReview(pod: JsonObject): JsonObject {
+/** What an API server sends for the creation of a Pod that it has filled in. */
+export function admissionReview(pod: JsonObject, isReal = false): JsonObject {
   const kind = { group: "", version: "v1", kind: "Pod" };
   const resource = { group: "", version: "v1", resource: "pods" };
   const request = {
@@ -38,8 +40,8 @@ export function admissionReview(pod: JsonObject): JsonObject {
     ...{
       object: pod,
       oldObject: null,
-      dryRun: true,
-      options: { kind: "CreateOptions", apiVersion: "meta.k8s.io/v1", dryRun: ["All"] },
+      dryRun: !isReal,
+      options: { kind: "CreateOptions", apiVersion: "meta.k8s.io/v1", ...(!isReal && { dryRun: ["All"] }) },
     },
   };
   return { kind: "AdmissionReview", apiVersion: "admission.k8s.io/v1", request };
@@ -58,10 +60,11 @@ function readReply(data: Buffer): [status: number, body: Buffer] | undefined {
 }
 
 /**
- * Keeps one request in flight on each of 16 connections. It speaks HTTP by hand, as Node's client costs more than the
+ * Keeps one request in flight on each connection. It speaks HTTP by hand, as Node's client costs more than the
  * servers that are measured. Rejects if a connection fails.
  */
-export async function applyLoad({ port, ca, requests, onReply }: Target, durationMs: number): Promise<Load> {
+export async function applyLoad(target: Target, durationMs: number): Promise<Load> {
+  const { port, ca, requests, onReply, clients = CLIENTS } = target;
   const latenciesMs: number[] = [];
   const startMs = performance.now();
   let next = 0;
@@ -91,7 +94,7 @@ export async function applyLoad({ port, ca, requests, onReply }: Target, duratio
         send();
       });
     });
-  await Promise.all(Array.from({ length: CLIENTS }, client));
+  await Promise.all(Array.from({ length: clients }, client));
   const count = latenciesMs.length;
   const perSecond = (count * 1000) / (performance.now() - startMs);
   return { count, perSecond, p99Ms: Float64Array.from(latenciesMs).sort()[Math.floor(count * 0.99)] ?? Number.NaN };

@@ -23,6 +23,7 @@ const CONDA_PACKAGES: Readonly<Record<string, readonly string[]>> = {
   openssl: ["openssl"],
   "otel-tui": ["otel-tui"],
   trivy: ["trivy"],
+  conftest: ["conftest"],
   cosign: ["cosign"],
   crane: ["crane"],
   jq: ["jq"],

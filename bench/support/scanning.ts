@@ -1,0 +1,73 @@
+import assert from "node:assert/strict";
+import { setTimeout as pause } from "node:timers/promises";
+import { connect, type KubeClient } from "../../src/kube/client.ts";
+import { CONFIG_MAPS, NAMESPACES, PODS } from "../../src/kube/resources.ts";
+import { forEachConcurrently } from "../../src/support/concurrently.ts";
+import { objectAt } from "../../src/values/json.ts";
+import type { ControlPlane } from "../../test/support/control-plane.ts";
+import { type Server, serveKeelson, startCluster } from "../../test/support/keelson.ts";
+import { waitUntil } from "../../test/support/wait.ts";
+import { WRITERS } from "./bare-writes.ts";
+import { memoryMb, workloadPods } from "./cluster.ts";
+import { podSecurityPolicies } from "./workload.ts";
+
+const PODS_PER_NAMESPACE = 500;
+
+/** Runs work on a cluster that has this many Pods, and the Pod Security policies. */
+export async function withPods<T>(
+  count: number,
+  work: (plane: ControlPlane, client: KubeClient) => Promise<T>,
+): Promise<T> {
+  const plane = await startCluster();
+  const client = connect({ kubeconfig: plane.kubeconfig });
+  try {
+    const namespaces = count / PODS_PER_NAMESPACE;
+    for (let i = 0; i < namespaces; i++) await client.create(NAMESPACES, { metadata: { name: `team-${i}` } });
+    await forEachConcurrently((await workloadPods(plane, count)).entries(), WRITERS, ([i, pod]) => {
+      const metadata = { ...objectAt(pod, "metadata"), namespace: `team-${i % namespaces}` };
+      return client.create(PODS, { ...pod, metadata }, { metadataOnly: true });
+    });
+    for (const policy of podSecurityPolicies("legacy", false)) await plane.api.create(policy);
+    await client.create(CONFIG_MAPS, { metadata: { namespace: "keelson", name: "keelson" } });
+    return await work(plane, client);
+  } finally {
+    client.close();
+    await plane.stop();
+  }
+}
+
+/** The log line of the server's nth scan. */
+export async function nthScan(
+  server: Server,
+  n: number,
+): Promise<Record<"seconds" | "judged" | "written" | "deleted", number>> {
+  const lines = (): string[] => server.daemon.log().match(/.*"scan finished".*/g) ?? [];
+  return JSON.parse(await waitUntil(`scan ${n}`, () => lines()[n - 1], { timeoutMs: 3_600_000, intervalMs: 100 }));
+}
+
+/** How long a server goes on creating things. */
+async function drainSeconds(server: Server): Promise<number> {
+  const startMs = performance.now();
+  const posts = async (): Promise<string | undefined> => /operation="POST"\} \d+/.exec(await server.metrics())?.[0];
+  for (let before = await posts(), lastMs = startMs; ; lastMs = performance.now()) {
+    await pause(250);
+    const now = await posts();
+    if (now === before) return (lastMs - startMs) / 1000;
+    before = now;
+  }
+}
+
+export interface FirstScan {
+  readonly server: Server;
+  /** Until its last Event is stored. */
+  readonly seconds: number;
+  readonly peakMb: number;
+}
+
+/** Starts the reports role on a cluster that has no report. */
+export async function firstScan(plane: ControlPlane, count: number): Promise<FirstScan> {
+  const server = await serveKeelson(plane, { roles: "reports", args: ["--logging-format", "json"] });
+  const { judged, written, seconds } = await nthScan(server, 1);
+  assert.deepEqual([judged, written], [count, count]);
+  return { server, seconds: seconds + (await drainSeconds(server)), peakMb: memoryMb(server.daemon.pid, "VmHWM") };
+}
