@@ -1,3 +1,4 @@
+import { intern } from "../../values/intern.ts";
 import {
   field,
   isArray,
@@ -148,17 +149,19 @@ function compile(node: Node, options: CompileOptions): Run {
   }
 }
 
-function compilePath(path: readonly string[], { overVariables }: CompileOptions): Run {
+function compilePath(written: readonly string[], { overVariables }: CompileOptions): Run {
+  const path = written.map(intern);
+  const mayBeInherited = path.some((key) => key in Object.prototype);
   const follow = (start: Json | undefined, from: number): Json | undefined => {
     let value = start;
     for (let at = from; at < path.length; at++) {
       if (!isObject(value)) return null;
       const key = path[at] ?? "";
-      if (!Object.hasOwn(value, key)) {
+      value = mayBeInherited ? field(value, key) : value[key];
+      if (value === undefined) {
         missingKey = key;
         return undefined;
       }
-      value = value[key];
     }
     return value;
   };

@@ -2,7 +2,7 @@ import type { Budget } from "../../../lang/host.ts";
 import type { FieldPath } from "../../../values/field-path.ts";
 import { goFormat, goTypeName } from "../../../values/go-format.ts";
 import { intern } from "../../../values/intern.ts";
-import { isArray, isObject, type Json, type JsonArray, type JsonObject } from "../../../values/json.ts";
+import { field, isArray, isObject, type Json, type JsonArray, type JsonObject } from "../../../values/json.ts";
 import { hasWildcard, matchesWildcard } from "../../../values/wildcard.ts";
 import { type Anchor, holdsAnchor, parseKey } from "../anchors.ts";
 import { compileScalarPattern } from "./scalar.ts";
@@ -83,6 +83,7 @@ function compileNode(pattern: Json, keys: readonly string[]): Check {
 function compileList(pattern: JsonArray): Check {
   const [first] = pattern;
   const checks = (isArray(first) ? pattern : pattern.slice(0, 1)).map((item) => compileNode(item, []));
+  const [check] = checks;
   return (value, walk) => {
     if (!isArray(value))
       return mismatch(
@@ -90,7 +91,6 @@ function compileList(pattern: JsonArray): Check {
         walk,
         (path) => `validation rule failed at path ${path}, resource does not satisfy the expected overlay pattern`,
       );
-    const [check] = checks;
     if (!check) return mismatch("fail", walk, () => "pattern Array empty");
     if (typeof first !== "object" || first === null) return check(value, walk);
     // A map describes every element. Lists within a list are matched by position.
@@ -130,6 +130,8 @@ interface Member {
   /** Whether it holds wherever its key is absent, which spares the call. */
   readonly isOptional: boolean;
   readonly isAnchored: boolean;
+  /** Whether every object has the key, as with `constructor`, so that a plain read will not do. */
+  readonly isInherited: boolean;
   readonly check: KeyCheck;
 }
 
@@ -148,6 +150,7 @@ function compileMembers(pattern: JsonObject, keys: readonly string[]): Member[] 
         key: intern(anchor === "add" ? written : key),
         isOptional: !isWild && anchor !== undefined && anchor !== "condition" && anchor !== "add",
         isAnchored: anchor === "global" || holdsAnchor(value, [...CHECKED_FIRST, "global"]),
+        isInherited: (anchor === "add" ? written : key) in Object.prototype,
         check: isWild ? everyMatchingKey(anchor, check) : check,
       };
     });
@@ -180,8 +183,9 @@ function compileMap(pattern: JsonObject, keys: readonly string[]): Check {
     let skips: Mismatch[] | undefined;
     let isUnmet = false;
     let checked = 0;
-    for (const { key, anchor, isOptional, check } of ordered) {
-      const found = isOptional && value[key] === undefined ? undefined : check(value, key, walk);
+    for (const { key, anchor, isOptional, isInherited, check } of ordered) {
+      const member = isInherited ? field(value, key) : value[key];
+      const found = isOptional && member === undefined ? undefined : check(member, key, walk, value);
       checked++;
       if (found?.kind === "skip" && checked <= first.length && (!found.isGlobal || isUnmet)) {
         skips = [...(skips ?? []), found];
@@ -200,15 +204,16 @@ function noteAnchors(watched: readonly Member[], map: JsonObject, walk: Walk): v
     walk.anchorsSeen.set(written, walk.anchorsSeen.get(written) || Object.hasOwn(map, key));
 }
 
-type KeyCheck = (map: JsonObject, key: string, walk: Walk) => Mismatch | undefined;
+/** `member` is the value of `key` in `map`, if it has one. */
+type KeyCheck = (member: Json | undefined, key: string, walk: Walk, map: JsonObject) => Mismatch | undefined;
 
 /** Kyverno tries one matching key, at random. Here a requirement holds for each, and a condition for any. */
 function everyMatchingKey(anchor: Anchor | undefined, at: KeyCheck): KeyCheck {
-  return (map, pattern, walk) => {
+  return (_member, pattern, walk, map) => {
     const all = Object.keys(map);
     walk.steps += all.length * STEPS_PER_WILDCARD_KEY;
     const keys = all.filter((key) => matchesWildcard(pattern, key)).sort();
-    const found = (keys.length > 0 ? keys : [pattern]).map((key) => at(map, key, walk));
+    const found = (keys.length > 0 ? keys : [pattern]).map((key) => at(field(map, key), key, walk, map));
     return (anchor === "condition" || anchor === "global") && found.includes(undefined)
       ? undefined
       : found.find(Boolean);
@@ -222,12 +227,12 @@ function compileMember(anchor: Anchor | undefined, pattern: Json, keys: readonly
     case "equality":
     case "existence":
     case "negation":
-      return (map, key, walk) => (Object.hasOwn(map, key) ? descend(check, key, map[key] ?? null, walk) : undefined);
+      return (member, key, walk) => (member === undefined ? undefined : descend(check, key, member, walk));
     case "condition":
     case "global":
-      return (map, key, walk) => {
-        if (!Object.hasOwn(map, key)) return anchor === "global" ? undefined : descend(lacksKey, key, null, walk);
-        const found = descend(check, key, map[key] ?? null, walk);
+      return (member, key, walk) => {
+        if (member === undefined) return anchor === "global" ? undefined : descend(lacksKey, key, null, walk);
+        const found = descend(check, key, member, walk);
         return (
           found && {
             kind: "skip",
@@ -238,8 +243,8 @@ function compileMember(anchor: Anchor | undefined, pattern: Json, keys: readonly
         );
       };
     default:
-      return (map, key, walk) => {
-        const value = Object.hasOwn(map, key) ? (map[key] ?? null) : null;
+      return (member, key, walk) => {
+        const value = member ?? null;
         if (pattern !== "*") return descend(check, key, value, walk);
         return value === null ? mismatch("fail", walk, (path) => `${path}/${key} not found`) : undefined;
       };

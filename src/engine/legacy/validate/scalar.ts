@@ -42,10 +42,12 @@ const compileStringPattern = memoize((pattern): ScalarTest => {
         : (value, readsFloats) =>
             only?.(value, readsFloats) === true && more.every((holds) => holds(value, readsFloats)),
   );
-  return (value, readsFloats) => {
+  const anyHolds: ScalarTest = (value, readsFloats) => {
     for (const holds of tests) if (holds(value, readsFloats)) return true;
     return value === pattern;
   };
+  const [ifTrue, ifFalse] = [anyHolds(true), anyHolds(false)];
+  return (value, readsFloats) => (value === true ? ifTrue : value === false ? ifFalse : anyHolds(value, readsFloats));
 });
 
 export function compileTerm(term: string): ScalarTest {
