@@ -36,10 +36,14 @@ function keyOf({ user, operation, kind, name, owner, policy, rule }: Denial): st
 /** Adds up repeats, and keeps the latest that fit, newest first. */
 export function joinDenials(denials: readonly Denial[], nowMs: number): Denial[] {
   const joined = new Map<string, Denial>();
-  const recent = denials.filter(({ at }) => nowMs - Date.parse(at) < KEPT_MS);
-  for (const denial of recent.sort((a, b) => Date.parse(b.at) - Date.parse(a.at))) {
-    const later = joined.get(keyOf(denial));
-    joined.set(keyOf(denial), later ? { ...later, count: later.count + denial.count } : denial);
+  const recent = denials
+    .map((denial) => ({ denial, ageMs: nowMs - Date.parse(denial.at) }))
+    .filter(({ ageMs }) => ageMs < KEPT_MS)
+    .sort((a, b) => a.ageMs - b.ageMs);
+  for (const { denial } of recent) {
+    const key = keyOf(denial);
+    const later = joined.get(key);
+    joined.set(key, later ? { ...later, count: later.count + denial.count } : denial);
   }
   const byUser = new Map<string, number>();
   const kept: Denial[] = [];

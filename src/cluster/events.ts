@@ -151,7 +151,8 @@ export class EventRecorder {
     const { event, count } = seen;
     const series: JsonObject = count > 1 ? { series: { count, lastObservedTime: formatMicroTime(Date.now()) } } : {};
     try {
-      if (seen.sentAtMs === undefined) await this.client.create(EVENTS, { ...event, ...series });
+      if (seen.sentAtMs === undefined)
+        await this.client.create(EVENTS, { ...event, ...series }, { metadataOnly: true });
       else await this.client.patch(EVENTS, namespaceOf(event), nameOf(event), series);
       seen.sentAtMs = Date.now();
     } catch (error) {

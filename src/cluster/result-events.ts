@@ -36,13 +36,13 @@ export function recordResultEvents(events: Pick<EventRecorder, "record" | "wants
     if (status === "fail" || status === "warn" || status === "error") {
       const violation = { type: "Warning", reason: "PolicyViolation", action } as const;
       const outcome = `${rule && `[${rule}] `}${status}${blocked ? " (blocked)" : ""}`;
-      events.record({ ...common, ...violation, message: `${described}: ${outcome}${message && `; ${message}`}` });
+      events.record({ message: `${described}: ${outcome}${message && `; ${message}`}`, ...common, ...violation });
       if (blocked || !name || request.operation === "DELETE") continue;
       events.record({
-        ...violation,
         source,
         regarding: resource,
         message: `policy ${policy.name}/${rule} ${status}: ${message}`,
+        ...violation,
       });
     } else if (status === "skip" && result.exceptions?.length) {
       const skipped = { type: "Normal", reason: "PolicySkipped", action: "Resource Passed" } as const;

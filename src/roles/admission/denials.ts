@@ -32,17 +32,17 @@ export class DenialRecorder {
     }
     const controller = controllerOf(subjectOf(request));
     const common = {
-      ...recordedRequest(request),
       count: 1,
       owner: controller ? clipped(`${controller.kind}/${controller.name}`) : "",
+      ...recordedRequest(request),
     };
     for (const result of results) {
       waiting.push({
-        ...common,
         policy: qualifiedName(result.policy),
         rule: result.rule,
         field: recordedField(request, result),
         message: recordedMessage(request, result),
+        ...common,
       });
     }
     this.unsaved.set(namespace, waiting.length > 4 * MAX_DENIALS ? joinDenials(waiting, Date.now()) : waiting);

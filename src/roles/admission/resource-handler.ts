@@ -186,7 +186,7 @@ export class ResourceHandler {
           const decision = decide(request, results, this.parts.settings, this.parts.pauses.current);
           if (changes.length === 0 || !request.object || decision.denial !== undefined)
             return { results, timer, decision };
-          return { results, timer, decision: { ...decision, patch: diffJson(request.object, mutated) } };
+          return { results, timer, decision: { patch: diffJson(request.object, mutated), ...decision } };
         },
       );
     if (route.stage === "validate") return run(policies);

@@ -49,7 +49,7 @@ function compileCondition(condition: Json, budget: Budget): (value: Json | undef
 }
 
 function compileMap(patch: JsonObject, budget: Budget): Resolver {
-  const members = Object.entries(patch).map(([written, value]) => ({ ...parseKey(written), value }));
+  const members = Object.entries(patch).map(([written, value]) => ({ value, ...parseKey(written) }));
   const [globals = [], conditions = []] = ["global", "condition"].map((wanted) =>
     members
       .filter(({ anchor }) => anchor === wanted)
