@@ -13,9 +13,9 @@ import {
   type Webhook,
 } from "./support/admission.ts";
 import { costedRound, cpuOf, p99Of, type Round, straight } from "./support/admission-rounds.ts";
-import { memoryMb, untilIdle } from "./support/cluster.ts";
+import { createsBy, droppedEvents, memoryMb, untilIdle } from "./support/cluster.ts";
 import { imitate, startFloor } from "./support/floor.ts";
-import { applyLoad } from "./support/load.ts";
+import { applyLoad, type Target } from "./support/load.ts";
 import { everydayMutations, libraryPolicies, unrelatedPolicies } from "./support/policies.ts";
 import { alternate, costs, type Pair, printPairHeading, printPairs, share } from "./support/rounds.ts";
 import { podSecurityPolicies } from "./support/workload.ts";
@@ -39,14 +39,17 @@ async function startStage(): Promise<Stage> {
   return { plane, pods, server: await serveKeelson(plane, { roles: "admission" }) };
 }
 
+function rounds(targets: Pair<Webhook & Target>): Promise<Pair<Round>[]> {
+  return alternate(targets, ROUNDS, (target) => costedRound(target, ROUND_MS), 2);
+}
+
 function reviews(
   sides: Pair<Webhook>,
   pods: readonly JsonObject[],
   denials: readonly boolean[],
   isReal = false,
 ): Promise<Pair<Round>[]> {
-  const targets = [straight(sides[0], pods, denials, isReal), straight(sides[1], pods, denials, isReal)] as const;
-  return alternate(targets, ROUNDS, (target) => costedRound(target, ROUND_MS), 2);
+  return rounds([straight(sides[0], pods, denials, isReal), straight(sides[1], pods, denials, isReal)]);
 }
 
 /** It has its size from environment variables, which must be parsed and which no policy reads. */
@@ -85,8 +88,12 @@ async function measureDialect(
   printPairs(`${name}: CPU for a dry run`, "µs", await reviews([own, floor], pods, denials), cpuOf, share(0.75));
   const reports = await serveKeelson(plane, { roles: "reports" });
   await untilIdle(reports.daemon.pid);
+  const [droppedBefore, createdBefore] = [await droppedEvents(server), await createsBy(server)];
   const real = await reviews([own, floor], pods, denials, true);
-  printPairs(`${name}: CPU for a real request, with reports on`, "µs", real, cpuOf, share(0.65));
+  const [dropped, created] = [(await droppedEvents(server)) - droppedBefore, (await createsBy(server)) - createdBefore];
+  assert.ok(created > 0, "real requests give Events");
+  const lost = Math.round((100 * dropped) / (dropped + created));
+  printPairs(`${name}: CPU for a real request (${lost}% of new Events dropped)`, "µs", real, cpuOf, share(0.65));
   await reports.daemon.stop();
   const peaks = [[own, floor] as const];
   printPairs(`${name}: peak memory so far`, "MB", peaks, ({ pid }) => memoryMb(pid, "VmHWM"));
@@ -102,11 +109,12 @@ async function measureMutation({ plane, server, pods }: Stage, floor: Webhook): 
   for (const sign of ['"team":', '"name":"registry"', '"imagePullPolicy":"Always"', "example.com/spot", "mirror."])
     assert.ok(mutated.includes(sign), `a mutated Pod has ${sign}`);
   await imitate(floor, own, pods);
-  const samples = await reviews(
-    [own, floor],
-    pods,
-    pods.map(() => false),
-  );
+  const onReply = (_index: number, _status: number, body: Buffer): void => assert.ok(body.includes('"patch":'));
+  const [ours, other] = [straight(own, pods, []), straight(floor, pods, [])];
+  const samples = await rounds([
+    { ...ours, onReply },
+    { ...other, onReply },
+  ]);
   printPairs("CPU for a review that five rules mutate", "µs", samples, cpuOf, share(0.65));
   await removeAll(plane, policies);
 }
@@ -120,6 +128,8 @@ async function measureCrowds(crowded: Stage): Promise<void> {
     const denials = await offlineDenials(plane, policies, pods);
     for (const stage of [crowded, plain]) await installAll(stage.plane, policies);
     const sides = [await registeredWebhook(plane, server), await registeredWebhook(plain.plane, plain.server)] as const;
+    // A denial would spare Keelson the policies that only audit.
+    const admitted = pods.filter((_, index) => !denials[index]);
     const library: JsonObject[] = [];
     for (const policy of libraryPolicies(policies)) if ((await refusalOf(plane, policy)) === "") library.push(policy);
     for (const [what, more, most] of [
@@ -128,7 +138,11 @@ async function measureCrowds(crowded: Stage): Promise<void> {
     ] as const) {
       await installAll(plane, more);
       await untilIdle(server.daemon.pid);
-      const samples = await reviews(sides, pods, denials);
+      const samples = await reviews(
+        sides,
+        admitted,
+        admitted.map(() => false),
+      );
       assert.doesNotMatch(await server.metrics(), /^keelson_audits_dropped_total [1-9]/m);
       printPairs(`CPU with ${more.length} more ${what}, beside Pod Security alone`, "µs", samples, cpuOf, costs(most));
       if (more !== library)

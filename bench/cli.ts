@@ -157,6 +157,8 @@ async function measureGrowth(policies: string, many: string): Promise<void> {
     (file) => measure(keelson("apply", policies, "-r", file)),
     0,
   );
+  const passes = ({ output }: Measurement): number => Number(/^pass: (\d+)/m.exec(output)?.[1]);
+  for (const [large, small] of samples) assert.ok(passes(large) === 10 * passes(small), "both runs reach their totals");
   printPairs("`apply`, 100,000 manifests, default output, beside 10,000", "s", samples, timeOf, costs(11));
   printPairs("the same: peak memory", "MB", samples, memoryOf);
 }
@@ -182,9 +184,11 @@ export async function run(): Promise<void> {
     timeOf,
     faster(30),
   );
-  const dialects = await alternate([cel, legacy], 7, (policies) =>
-    measure(keelson("apply", policies, "-r", many, ...REPORT)),
-  );
+  const dialects = await alternate([cel, legacy], 7, (policies) => {
+    const measurement = measure(keelson("apply", policies, "-r", many, ...REPORT));
+    assert.match(measurement.output.slice(-200), /"summary":/);
+    return { ...measurement, output: "" };
+  });
   printPairs("`apply`, CEL, 10,000 manifests, beside legacy", "s", dialects, timeOf, costs(1.5));
   await measureGrowth(legacy, many);
   await measureSuites();

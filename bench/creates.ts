@@ -57,9 +57,10 @@ export async function run(): Promise<void> {
     const { written, filled } = await preparePods(plane);
     const floor = await startFloor(plane);
     const server = await serveKeelson(plane, { roles: "admission" });
+    const reports = await serveKeelson(plane, { roles: "reports" });
     const round = async (side: Target): Promise<Load> => {
       const load = await applyLoad(side, ROUND_MS);
-      await untilIdle(server.daemon.pid);
+      for (const { daemon } of [server, reports]) await untilIdle(daemon.pid);
       return load;
     };
     printPairHeading();

@@ -2,8 +2,9 @@
 import { costs, printPairHeading, printPairs } from "./support/rounds.ts";
 import { type FirstScan, firstScan, withPods } from "./support/scanning.ts";
 
+/** Without Events, since the share that is dropped would differ with the size. */
 function scanOf(count: number): Promise<FirstScan> {
-  return withPods(count, (plane) => firstScan(plane, count));
+  return withPods(count, (plane) => firstScan(plane, count, ["--omit-events=PolicyViolation"]));
 }
 
 export async function run(): Promise<void> {

@@ -12,6 +12,7 @@ import { firstScan, nthScan, withPods } from "./support/scanning.ts";
 
 const COUNT = 10_000;
 const ROUNDS = 3;
+const EVERY_EVENT = ["--max-queued-events=1000000"];
 
 async function seconds(work: () => Promise<unknown>): Promise<number> {
   const startMs = performance.now();
@@ -37,7 +38,7 @@ async function measureRescans(client: KubeClient, server: Server): Promise<void>
 }
 
 async function measure(plane: ControlPlane, client: KubeClient): Promise<void> {
-  const { server } = await firstScan(plane, COUNT);
+  const { server } = await firstScan(plane, COUNT, EVERY_EVENT);
   printPairHeading();
   await measureRescans(client, server);
   await server.daemon.stop();
@@ -45,16 +46,18 @@ async function measure(plane: ControlPlane, client: KubeClient): Promise<void> {
     Promise.all([takeAll(plane, client, POLICY_REPORTS.namespaced), takeAll(plane, client, EVENTS)]);
   const [reports, events] = await take();
   const own = async (): Promise<number> => {
-    const scan = await firstScan(plane, COUNT);
+    const scan = await firstScan(plane, COUNT, EVERY_EVENT);
     await scan.server.daemon.stop();
     return scan.seconds;
   };
   const bare = (): Promise<number> =>
-    seconds(async () => {
-      await listPods(client);
-      await createAll(client, POLICY_REPORTS.namespaced, reports);
-      await createAll(client, EVENTS, events);
-    });
+    seconds(() =>
+      Promise.all([
+        listPods(client),
+        createAll(client, POLICY_REPORTS.namespaced, reports),
+        createAll(client, EVENTS, events),
+      ]),
+    );
   const samples = await alternate([own, bare], ROUNDS, (work) => work().finally(take), 0);
   printPairs(
     "their first scan, beside listing them and creating its reports and Events",

@@ -5,7 +5,7 @@ import { legacyPolicy } from "../test/support/admission.ts";
 import { serveKeelson, startCluster } from "../test/support/keelson.ts";
 import { installAll, offlineDenials, preparePods, registeredWebhook } from "./support/admission.ts";
 import { reviewsOf } from "./support/admission-rounds.ts";
-import { median, memoryMb, printHeading, printRow } from "./support/cluster.ts";
+import { counterOf, droppedEvents, median, memoryMb, printHeading, printRow } from "./support/cluster.ts";
 import { applyLoad } from "./support/load.ts";
 import { podSecurityPolicies } from "./support/workload.ts";
 
@@ -26,10 +26,14 @@ export async function run(): Promise<void> {
     const endMs = Date.now() + durationMs;
     let changes = 0;
     // No change alters a verdict: a policy in use is recompiled, and one that no Pod fails comes and goes.
+    // No scan runs that one, so its results go through the channel to the reports role.
     const passing = (i: number): JsonObject =>
-      legacyPolicy(`passing-${i}`, "Pod", {
-        validate: { failureAction: "Enforce", pattern: { metadata: { name: "pod-*" } } },
-      });
+      legacyPolicy(
+        `passing-${i}`,
+        "Pod",
+        { validate: { failureAction: "Enforce", pattern: { metadata: { name: "pod-*" } } } },
+        { background: false },
+      );
     const changing = (async () => {
       for (; Date.now() < endMs; changes++) {
         const second = pause(1000);
@@ -71,6 +75,9 @@ export async function run(): Promise<void> {
       "none",
       wrong + failed === 0,
     );
+    const NOTICES = "keelson_report_notices_dropped_total";
+    const dropped = [await droppedEvents(server), await counterOf(server, NOTICES), await counterOf(reports, NOTICES)];
+    console.log(`| dropped: Events, results by admission, and results by reports | ${dropped.join(", ")} | | |`);
     for (const { role, samplesMb } of roles) {
       const fifth = Math.ceil(samplesMb.length / 5);
       const [early, late] = [median(samplesMb.slice(fifth, 2 * fifth)), median(samplesMb.slice(-fifth))];

@@ -3,6 +3,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { type JsonObject, objectAt } from "../../src/values/json.ts";
 import { refusalOf } from "../../test/support/admission.ts";
 import type { ControlPlane } from "../../test/support/control-plane.ts";
+import type { Server } from "../../test/support/keelson.ts";
 import { manifests } from "./workload.ts";
 
 /** Varied Pods from the standard workload: its Pods and its controllers' templates, less those that no API server accepts. */
@@ -55,4 +56,18 @@ export function printRow(work: string, measured: string, target: string, holds: 
 
 export function printHeading(): void {
   console.log("| work | measured | target | |\n|---|---|---|---|");
+}
+
+/** The sum of a counter's series. */
+export async function counterOf(server: Server, name: string): Promise<number> {
+  const lines = (await server.metrics()).split("\n").filter((line) => line.startsWith(name));
+  return lines.reduce((sum, line) => sum + Number(line.slice(line.lastIndexOf(" "))), 0);
+}
+
+export function droppedEvents(server: Server): Promise<number> {
+  return counterOf(server, "kyverno_events_dropped_total");
+}
+
+export function createsBy(server: Server): Promise<number> {
+  return counterOf(server, 'kyverno_client_queries_total{operation="POST"}');
 }

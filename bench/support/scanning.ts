@@ -8,10 +8,11 @@ import type { ControlPlane } from "../../test/support/control-plane.ts";
 import { type Server, serveKeelson, startCluster } from "../../test/support/keelson.ts";
 import { waitUntil } from "../../test/support/wait.ts";
 import { WRITERS } from "./bare-writes.ts";
-import { memoryMb, workloadPods } from "./cluster.ts";
+import { createsBy, droppedEvents, memoryMb, workloadPods } from "./cluster.ts";
 import { podSecurityPolicies } from "./workload.ts";
 
 const PODS_PER_NAMESPACE = 500;
+const QUIET_MS = 1_500;
 
 /** Runs work on a cluster that has this many Pods, and the Pod Security policies. */
 export async function withPods<T>(
@@ -45,29 +46,31 @@ export async function nthScan(
   return JSON.parse(await waitUntil(`scan ${n}`, () => lines()[n - 1], { timeoutMs: 3_600_000, intervalMs: 100 }));
 }
 
-/** How long a server goes on creating things. */
-async function drainSeconds(server: Server): Promise<number> {
-  const startMs = performance.now();
-  const posts = async (): Promise<string | undefined> => /operation="POST"\} \d+/.exec(await server.metrics())?.[0];
-  for (let before = await posts(), lastMs = startMs; ; lastMs = performance.now()) {
+/** The moment at which a server last created something. */
+async function lastCreateMs(server: Server): Promise<number> {
+  let [count, changedMs] = [await createsBy(server), performance.now()];
+  while (performance.now() - changedMs < QUIET_MS) {
     await pause(250);
-    const now = await posts();
-    if (now === before) return (lastMs - startMs) / 1000;
-    before = now;
+    const now = await createsBy(server);
+    if (now !== count) [count, changedMs] = [now, performance.now()];
   }
+  return changedMs;
 }
 
 export interface FirstScan {
   readonly server: Server;
-  /** Until its last Event is stored. */
+  /** From the start of the process until its last Event is stored. */
   readonly seconds: number;
   readonly peakMb: number;
 }
 
 /** Starts the reports role on a cluster that has no report. */
-export async function firstScan(plane: ControlPlane, count: number): Promise<FirstScan> {
-  const server = await serveKeelson(plane, { roles: "reports", args: ["--logging-format", "json"] });
-  const { judged, written, seconds } = await nthScan(server, 1);
+export async function firstScan(plane: ControlPlane, count: number, args: readonly string[] = []): Promise<FirstScan> {
+  const startedMs = performance.now();
+  const server = await serveKeelson(plane, { roles: "reports", args: ["--logging-format", "json", ...args] });
+  const { judged, written } = await nthScan(server, 1);
   assert.deepEqual([judged, written], [count, count]);
-  return { server, seconds: seconds + (await drainSeconds(server)), peakMb: memoryMb(server.daemon.pid, "VmHWM") };
+  const seconds = ((await lastCreateMs(server)) - startedMs) / 1000;
+  assert.equal(await droppedEvents(server), 0);
+  return { server, seconds, peakMb: memoryMb(server.daemon.pid, "VmHWM") };
 }

@@ -156,6 +156,7 @@ export class ControlPlane {
     const peerUrl = `http://127.0.0.1:${await freePort()}`;
     this.startDaemon("etcd", program("etcd"), [
       ...[`--data-dir=${this.file("etcd")}`, "--unsafe-no-fsync", "--log-level=error"],
+      `--quota-backend-bytes=${8 * 2 ** 30}`,
       ...[`--listen-client-urls=${this.etcdUrl}`, `--advertise-client-urls=${this.etcdUrl}`],
       ...[
         `--listen-peer-urls=${peerUrl}`,

@@ -53,9 +53,16 @@ failed contains "disallow-host-path" if pod.spec.volumes[_].hostPath
 
 failed contains "disallow-host-ports" if count(host_ports) > 0
 
-failed contains "disallow-host-ports-range" if min(host_ports) < 5000
+failed contains "disallow-host-ports-range" if {
+	count(host_ports) > 0
+	not containers_in_port_range
+}
 
-failed contains "disallow-host-ports-range" if max(host_ports) > 6000
+containers_in_port_range if {
+	ports := [port | port := containers[_].ports[_].hostPort]
+	min(ports) >= 5000
+	max(ports) <= 6000
+}
 
 failed contains "disallow-host-process" if containers[_].securityContext.windowsOptions.hostProcess
 
