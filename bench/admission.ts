@@ -13,7 +13,7 @@ import {
   type Webhook,
 } from "./support/admission.ts";
 import { costedRound, cpuOf, p99Of, type Round, straight } from "./support/admission-rounds.ts";
-import { createsBy, droppedEvents, memoryMb, untilIdle } from "./support/cluster.ts";
+import { counterOf, createsBy, droppedEvents, memoryMb, untilIdle } from "./support/cluster.ts";
 import { imitate, startFloor } from "./support/floor.ts";
 import { applyLoad, type Target } from "./support/load.ts";
 import { everydayMutations, libraryPolicies, unrelatedPolicies } from "./support/policies.ts";
@@ -143,7 +143,7 @@ async function measureCrowds(crowded: Stage): Promise<void> {
         admitted,
         admitted.map(() => false),
       );
-      assert.doesNotMatch(await server.metrics(), /^keelson_audits_dropped_total [1-9]/m);
+      assert.equal(await counterOf(server, "keelson_audits_dropped_total"), 0);
       printPairs(`CPU with ${more.length} more ${what}, beside Pod Security alone`, "µs", samples, cpuOf, costs(most));
       if (more !== library)
         await plane.kubectl(["delete", "clusterpolicies", "--selector", "bench=unrelated", "--wait=false"]);

@@ -8,10 +8,10 @@ import { withoutManagedFields } from "../src/values/objects.ts";
 import { legacyPolicy } from "../test/support/admission.ts";
 import { type Server, serveKeelson, startCluster } from "../test/support/keelson.ts";
 import { waitUntil } from "../test/support/wait.ts";
+import { WRITERS } from "./support/bare-writes.ts";
 import { alternate, costs, printPairHeading, printPairs } from "./support/rounds.ts";
 
 const COPIES = 2_000;
-const WRITERS = 16;
 const ROUNDS = 7;
 
 function dataOf(text: string): JsonObject {

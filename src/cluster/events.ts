@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import type { KubeClient } from "../kube/client.ts";
-import { hasStatus, isNotFound } from "../kube/errors.ts";
+import { isNamespaceTerminating, isNotFound } from "../kube/errors.ts";
 import { EVENTS } from "../kube/resources.ts";
 import { WorkQueue } from "../kube/work-queue.ts";
 import type { Logger } from "../support/logger.ts";
@@ -157,7 +157,7 @@ export class EventRecorder {
       seen.sentAtMs = Date.now();
     } catch (error) {
       // The Event has expired, or its namespace is going or gone. The next occurrence starts a new one.
-      if (!isNotFound(error) && !(hasStatus(error, 403) && /being terminated/.test(error.message))) throw error;
+      if (!isNotFound(error) && !isNamespaceTerminating(error)) throw error;
       this.known.delete(key);
     }
   }

@@ -31,6 +31,11 @@ export function isObjectMissing(error: unknown): boolean {
   );
 }
 
+/** A create in a namespace that is being deleted. */
+export function isNamespaceTerminating(error: unknown): boolean {
+  return hasStatus(error, 403) && error.message.includes("being terminated");
+}
+
 /** A stale resourceVersion, a failed precondition, or a name that is taken. */
 export function isConflict(error: unknown): boolean {
   return hasStatus(error, 409);

@@ -45,10 +45,10 @@ function spellingsOf(image: Image): string[] {
   });
 }
 
-function protects(entry: string, spellings: readonly string[]): boolean {
+/** The entry as written, and in full. */
+function patternsOf(entry: string): string[] {
   const start = SHORT_ID.exec(entry)?.[1];
-  const pattern = start ? `sha256:${start}*` : canonicalName(entry);
-  return spellings.some((name) => matchesWildcard(entry, name) || matchesWildcard(pattern, name));
+  return [entry, start ? `sha256:${start}*` : canonicalName(entry)];
 }
 
 /**
@@ -56,8 +56,10 @@ function protects(entry: string, spellings: readonly string[]): boolean {
  * ignored, as it is in a registry's name.
  */
 export function compileExclusions(entries: readonly string[]): Exclusions {
+  const compiled = entries.map((entry) => ({ entry, patterns: patternsOf(entry.toLowerCase()) }));
   return (image) => {
     const spellings = spellingsOf(image).map((name) => name.toLowerCase());
-    return entries.find((entry) => protects(entry.toLowerCase(), spellings));
+    const fits = (pattern: string): boolean => spellings.some((name) => matchesWildcard(pattern, name));
+    return compiled.find(({ patterns }) => patterns.some(fits))?.entry;
   };
 }

@@ -5,7 +5,7 @@ import type { PolicyFacts } from "../../engine/facts.ts";
 import { qualifiedName } from "../../engine/facts.ts";
 import { policyKey } from "../../engine/kinds.ts";
 import type { WriteOptions } from "../../kube/client.ts";
-import { hasStatus, isConflict, isNotFound } from "../../kube/errors.ts";
+import { hasStatus, isConflict, isNamespaceTerminating, isNotFound } from "../../kube/errors.ts";
 import { PermanentError } from "../../kube/work-queue.ts";
 import { ANNOTATIONS, GENERATE_LABEL_PREFIX, KYVERNO, LABELS } from "../../names.ts";
 import type { ApiResource } from "../../values/api-version.ts";
@@ -103,8 +103,7 @@ export class GeneratedWriter {
         if (written && rule.synchronize) this.downstream.wrote(type, written);
         return written && resourceVersionOf(written) !== resourceVersionOf(stored) ? written : undefined;
       } catch (error) {
-        const isTerminated = hasStatus(error, 403) && error.message.includes("being terminated");
-        if (isTerminated && goesWith(namespaceOf(wanted), trigger)) return undefined;
+        if (isNamespaceTerminating(error) && goesWith(namespaceOf(wanted), trigger)) return undefined;
         const needsWhole = stored && stored === cached && hasStatus(error, 422);
         if (conflicts >= MAX_CONFLICTS || !(isConflict(error) || needsWhole || (stored && isNotFound(error))))
           throw error;

@@ -2,7 +2,7 @@ import type { Notice } from "../../cluster/reporting/notices.ts";
 import type { ReportTypes } from "../../cluster/reporting/report-types.ts";
 import { reportTypes } from "../../cluster/reporting/report-types.ts";
 import { typeKey } from "../../cluster/stored-objects.ts";
-import { hasStatus, retryOnConflict } from "../../kube/errors.ts";
+import { hasStatus, isNamespaceTerminating, retryOnConflict } from "../../kube/errors.ts";
 import { save } from "../../kube/upsert.ts";
 import { LABELS } from "../../names.ts";
 import type { ApiResource } from "../../values/api-version.ts";
@@ -118,10 +118,7 @@ export class ReportWriter {
       });
     } catch (error) {
       // The namespace is going or gone, and its resources with it.
-      if (
-        (hasStatus(error, 403) && /being terminated/.test(error.message)) ||
-        (hasStatus(error, 404) && error.message.startsWith("namespaces "))
-      )
+      if (isNamespaceTerminating(error) || (hasStatus(error, 404) && error.message.startsWith("namespaces ")))
         return "none";
       throw error;
     }
