@@ -5,6 +5,7 @@ import type { Cluster } from "../../cluster/cluster.ts";
 import type { Handler, Reply } from "../../cluster/webhooks/endpoint.ts";
 import { listen } from "../../support/listen.ts";
 import { messageOf } from "../../values/errors.ts";
+import { Batcher } from "./batch.ts";
 import type { ClientCertificates } from "./client-certificates.ts";
 import type { KeyPair } from "./issue.ts";
 
@@ -25,6 +26,7 @@ export class Router {
   /** Asks clients to reconnect, which takes them to another replica. */
   draining = false;
   private readonly handlers = new Map<string, Handler>();
+  private readonly batcher = new Batcher();
   private inFlight = 0;
   private bytesInFlight = 0;
 
@@ -77,16 +79,29 @@ export class Router {
       chunks = undefined;
       this.refuse(response, size > maxRequestBytes ? 413 : 429);
     });
-    request.on("end", () => {
-      if (!chunks) return;
+    const prepare = (): (() => void) | undefined => {
+      if (!chunks) return undefined;
       try {
         const reply = handle(String(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)));
-        if (!(reply instanceof Promise)) this.send(response, reply);
-        else reply.then((ready) => this.send(response, ready)).catch((error: unknown) => this.fail(response, error));
+        if (!(reply instanceof Promise)) return () => this.deliver(response, reply);
+        reply.then(
+          (ready) => this.deliver(response, ready),
+          (error: unknown) => this.fail(response, error),
+        );
       } catch (error) {
         this.fail(response, error);
       }
-    });
+      return undefined;
+    };
+    request.on("end", () => this.batcher.add({ bytes: size, prepare }));
+  }
+
+  private deliver(response: ServerResponse, reply: Reply): void {
+    try {
+      this.send(response, reply);
+    } catch (error) {
+      this.fail(response, error);
+    }
   }
 
   private refuse(response: ServerResponse, status: 403 | 413 | 429): void {
