@@ -56,10 +56,10 @@ export async function run(): Promise<void> {
     }));
     const load = {
       ...webhook,
-      requests: reviewsOf(webhook.path, filled, true),
+      ...reviewsOf(webhook.path, filled, true),
       onReply(index: number, status: number, body: Buffer): void {
         if (status !== 200) failed++;
-        else if (body.includes('"allowed":false') !== denials[index % filled.length]) wrong++;
+        else if (body.includes('"allowed":false') !== denials[index]) wrong++;
       },
     };
     while (Date.now() < endMs) {

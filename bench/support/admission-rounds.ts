@@ -13,20 +13,31 @@ export interface Round extends Load {
   readonly cpuMicroseconds: number;
 }
 
-/** Real requests each have a name of their own, so that Events cannot merge them. */
-const NAMES_PER_POD = 25;
+const SERIAL = "-serial-";
+const SERIAL_DIGITS = 8;
+let serial = 0;
 
 export const cpuOf = ({ cpuMicroseconds }: Round): number => cpuMicroseconds;
 export const timeOf = ({ perSecond }: Load): number => 1e6 / perSecond;
 export const p99Of = ({ p99Ms }: Load): number => p99Ms;
 
-export function reviewsOf(path: string, pods: readonly JsonObject[], isReal: boolean): Buffer[] {
-  return Array.from({ length: isReal ? NAMES_PER_POD : 1 }).flatMap((_, copy) =>
-    pods.map((pod) => {
-      const metadata = { ...objectAt(pod, "metadata"), name: `${nameOf(pod)}-${copy}`, uid: crypto.randomUUID() };
-      return httpRequest(path, admissionReview(isReal ? { ...pod, metadata } : pod, isReal));
-    }),
-  );
+/** No two real requests have one name, so that Events cannot merge them. */
+function rename(request: Buffer): void {
+  const digits = String(serial++).padStart(SERIAL_DIGITS, "0");
+  for (let at = request.indexOf(SERIAL); at >= 0; at = request.indexOf(SERIAL, at + 1))
+    request.write(digits, at + SERIAL.length);
+}
+
+export function reviewsOf(
+  path: string,
+  pods: readonly JsonObject[],
+  isReal: boolean,
+): Pick<Target, "requests" | "onSend"> {
+  const requests = pods.map((pod) => {
+    const metadata = { ...objectAt(pod, "metadata"), name: nameOf(pod) + SERIAL + "0".repeat(SERIAL_DIGITS) };
+    return httpRequest(path, admissionReview(isReal ? { ...pod, metadata } : pod, isReal));
+  });
+  return { requests, onSend: isReal ? rename : undefined };
 }
 
 export function straight(
@@ -37,8 +48,8 @@ export function straight(
 ): Webhook & Target {
   return {
     ...to,
-    requests: reviewsOf(to.path, pods, isReal),
-    onReply: (index, status, body) => assert.equal(isDenial(status, body), denials[index % pods.length]),
+    ...reviewsOf(to.path, pods, isReal),
+    onReply: (index, status, body) => assert.equal(isDenial(status, body), denials[index]),
   };
 }
 

@@ -10,6 +10,8 @@ export interface Target {
   readonly requests: readonly Buffer[];
   /** Connections, each with one request in flight. */
   readonly clients?: number;
+  /** May rewrite a request, at the same length, before each time that it is sent. */
+  readonly onSend?: (request: Buffer) => void;
   /** Told of each reply, with the index of its request. */
   readonly onReply?: (index: number, status: number, body: Buffer) => void;
 }
@@ -64,7 +66,7 @@ function readReply(data: Buffer): [status: number, body: Buffer] | undefined {
  * servers that are measured. Rejects if a connection fails.
  */
 export async function applyLoad(target: Target, durationMs: number): Promise<Load> {
-  const { port, ca, requests, onReply, clients = CLIENTS } = target;
+  const { port, ca, requests, onSend, onReply, clients = CLIENTS } = target;
   const latenciesMs: number[] = [];
   const startMs = performance.now();
   let next = 0;
@@ -76,8 +78,11 @@ export async function applyLoad(target: Target, durationMs: number): Promise<Loa
       const send = (): void => {
         index = next++ % requests.length;
         sentAtMs = performance.now();
-        if (sentAtMs - startMs < durationMs || next <= requests.length) socket.write(requests[index] ?? "");
-        else {
+        const request = requests[index];
+        if (request && (sentAtMs - startMs < durationMs || next <= requests.length)) {
+          onSend?.(request);
+          socket.write(request);
+        } else {
           resolve();
           socket.destroy();
         }

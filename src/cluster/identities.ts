@@ -10,6 +10,7 @@ import { stringAt } from "../values/json.ts";
 /** Under which user each role acts, and what it may do. */
 export class Identities {
   private ownUser?: Promise<string | undefined>;
+  private backgroundUser?: string;
 
   /** `ownRoles` are those that run in this process. */
   constructor(
@@ -38,7 +39,8 @@ export class Identities {
   /** Whether the background role sent a request. Answers at once unless the request carries that role's field manager. */
   isFromBackground(request: Request): Eventually<boolean> {
     const user = stringAt(request.requester?.userInfo, "username");
-    if (user === this.names.user("background")) return true;
+    this.backgroundUser ??= this.names.user("background");
+    if (user === this.backgroundUser) return true;
     if (stringAt(request.wire, "options", "fieldManager") !== this.names.backgroundFieldManager) return false;
     // Outside the chart, the role may share its identity with people.
     return this.userOf("background").then((own) => user === own);

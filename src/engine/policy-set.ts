@@ -4,6 +4,7 @@ import { qualifiedName } from "./facts.ts";
 import type { RuleType } from "./kinds.ts";
 import type { CompiledException, CompiledPolicy } from "./policy.ts";
 import type { Request } from "./request.ts";
+import { bySort } from "./sort.ts";
 
 /** The policies that may match one kind of request, by namespace. Each list keeps the set's order. */
 interface Candidates {
@@ -11,53 +12,28 @@ interface Candidates {
   readonly byNamespace: ReadonlyMap<string, readonly CompiledPolicy[]>;
 }
 
-type Sort = Pick<Request, "kind" | "resource" | "subResource" | "operation" | "isPayload">;
-
-interface IndexEntry extends Candidates {
-  readonly type: RuleType;
-  readonly sample: Sort;
-}
-
-function isSameSort(a: Sort, b: Sort): boolean {
-  return (
-    a.operation === b.operation &&
-    a.subResource === b.subResource &&
-    a.resource.group === b.resource.group &&
-    a.kind.kind === b.kind.kind &&
-    !a.isPayload === !b.isPayload
-  );
-}
-
-const MAX_INDEX_ENTRIES = 10_000;
 const NONE: readonly never[] = [];
 
 /** An immutable snapshot of policies and exceptions. Policies run in the order given. */
 export class PolicySet {
-  /** By resource. */
-  private readonly index = new Map<string, readonly IndexEntry[]>();
-  private indexSize = 0;
+  private readonly index = new Map<RuleType, (request: Request) => Candidates>();
   private readonly exceptionsByPolicy = new Map<PolicyFacts, readonly CompiledException[]>();
-  private readonly types: ReadonlySet<string>;
 
   constructor(
     readonly policies: readonly CompiledPolicy[],
     readonly exceptions: readonly CompiledException[] = [],
   ) {
-    this.types = new Set(policies.flatMap(({ run }) => Object.keys(run)));
+    for (const type of new Set(policies.flatMap(({ run }) => Object.keys(run) as RuleType[])))
+      this.index.set(
+        type,
+        bySort((request) => this.collect(type, request)),
+      );
   }
 
   /** Policies with a rule of this type that may match. Each still does its own exact matching. */
   candidates(type: RuleType, request: Request): readonly CompiledPolicy[] {
-    if (!this.types.has(type)) return NONE;
-    const entries = this.index.get(request.resource.resource) ?? [];
-    let found = entries.find((entry) => entry.type === type && isSameSort(entry.sample, request));
-    if (!found) {
-      if (++this.indexSize > MAX_INDEX_ENTRIES) this.index.clear();
-      const { kind, resource, subResource, operation, isPayload } = request;
-      found = { type, sample: { kind, resource, subResource, operation, isPayload }, ...this.collect(type, request) };
-      this.index.set(resource.resource, [...entries, found]);
-      this.indexSize %= MAX_INDEX_ENTRIES + 1;
-    }
+    const found = this.index.get(type)?.(request);
+    if (!found) return NONE;
     return found.byNamespace.get(request.namespace) ?? found.everywhere;
   }
 

@@ -10,7 +10,8 @@ export interface Section {
   readonly firstLine: number;
 }
 
-const SEPARATOR = /^\ufeff?---(?: +#.*| *)\n/gm;
+/** It begins with the dashes, which lets the search skip ahead. */
+const SEPARATOR = /---(?<=(?:^|\n)(\ufeff?)---)(?: +#.*| *)\n/g;
 
 function countLines(text: string): number {
   let count = 0;
@@ -29,9 +30,7 @@ export function* readSections(path: string, pieces: Iterable<string> = readText(
     unfinishedLine = lineEnd > 0 ? piece.slice(lineEnd) : unfinishedLine + piece;
     let start = 0;
     for (const separator of lines.matchAll(SEPARATOR)) {
-      // A pattern's ^ also matches after the Unicode line separators, which YAML does not split on.
-      if (separator.index > 0 && lines[separator.index - 1] !== "\n") continue;
-      const text = gathered + lines.slice(start, separator.index);
+      const text = gathered + lines.slice(start, separator.index - (separator[1]?.length ?? 0));
       // A directive belongs to the document after it, and changes nothing in how kubectl reads that.
       if (!/^(?:#.*\n|\s)*%YAML.*\n\s*$/.test(text.length < 4096 ? text : "")) yield { text, firstLine };
       firstLine += countLines(text) + 1;

@@ -1,4 +1,5 @@
 import type { PolicyReportFields } from "../engine/report-fields.ts";
+import type { Status } from "../engine/result.ts";
 import { buildEntry, wordedMessage } from "../evaluate/report-entry.ts";
 import type { JsonObject } from "../values/json.ts";
 import { escapeControls } from "../values/plain-text.ts";
@@ -8,6 +9,7 @@ import type { Output } from "./terminal.ts";
 
 const HEAD = { apiVersion: "openreports.io/v1alpha1", kind: "ClusterReport", metadata: { name: "merged" } };
 const PROCESS = { process: "background scan" } as const;
+const USUAL_PROPERTIES = JSON.stringify(PROCESS);
 
 function quoted(value: unknown): string {
   return escapeControls(JSON.stringify(value));
@@ -22,18 +24,32 @@ function unreadField({ unread = [] }: Ending = {}): JsonObject {
   return { unread: unread.map(({ file, line, problem }) => ({ file, ...(line && { line }), problem })) };
 }
 
+/** One rule's entries up to their resource, with the latest message of each status. */
+interface Opening {
+  readonly text: string;
+  readonly latest: Record<Status, { readonly message: string; readonly text: string } | undefined>;
+}
+
+/** Unlike `+`, gives one piece of memory, which is quick to copy into the output again and again. */
+function joined(...pieces: readonly string[]): string {
+  return pieces.join("");
+}
+
 /** One ClusterReport on one line, written as results arrive. */
 export function jsonReportWriter(output: Output): FindingWriter {
   const timestamp = now();
   // Most of an entry is the same for each result of a rule, or of a resource, so those parts are written once.
-  const openings = new Map<
-    PolicyReportFields,
-    Map<string, { readonly text: string; message: string; quoted: string }>
-  >();
-  const usualProperties = JSON.stringify(PROCESS);
+  const openings = new Map<PolicyReportFields, Map<string, Opening>>();
+  const closingOf = ({ resource, properties }: Pick<Finding, "resource" | "properties">): string =>
+    joined(
+      quoted(resource),
+      '],"properties":',
+      properties ? quoted({ ...PROCESS, ...properties }) : USUAL_PROPERTIES,
+      "}",
+    );
   let resource: ResourceReference | undefined;
-  let resourceText = "";
-  const openingOf = ({ about, rule, message }: Finding): string => {
+  let usualClosing = "";
+  const openingOf = ({ about, rule, status }: Finding, message: string): string => {
     let byRule = openings.get(about);
     if (!byRule) {
       byRule = new Map();
@@ -41,26 +57,31 @@ export function jsonReportWriter(output: Output): FindingWriter {
     }
     let opening = byRule.get(rule);
     if (!opening) {
-      opening = {
-        text: quoted({ ...about, rule: rule || undefined, timestamp }).slice(0, -1),
-        message: "",
-        quoted: "",
-      };
+      const latest = { pass: undefined, fail: undefined, warn: undefined, error: undefined, skip: undefined };
+      opening = { text: quoted({ ...about, rule: rule || undefined, timestamp }).slice(0, -1), latest };
       byRule.set(rule, opening);
     }
-    if (opening.message !== message)
-      [opening.message, opening.quoted] = [message, message && `,"message":${quoted(message)}`];
-    return opening.text + opening.quoted;
+    const known = opening.latest[status];
+    if (known?.message === message) return known.text;
+    const text = joined(
+      ",",
+      opening.text,
+      message && `,"message":${quoted(message)}`,
+      `,"result":"${status}","resources":[`,
+    );
+    opening.latest[status] = { message, text };
+    return text;
   };
   output.write(`${JSON.stringify(HEAD).slice(0, -1)},"results":[`);
   return {
     add(finding) {
-      const separator = resource ? "," : "";
-      if (finding.resource !== resource) [resource, resourceText] = [finding.resource, quoted(finding.resource)];
-      const properties = finding.properties ? quoted({ ...PROCESS, ...finding.properties }) : usualProperties;
-      output.write(
-        `${separator}${openingOf(finding.properties ? { ...finding, message: wordedMessage(finding) } : finding)},"result":"${finding.status}","resources":[${resourceText}],"properties":${properties}}`,
-      );
+      const opening = openingOf(finding, finding.properties ? wordedMessage(finding) : finding.message);
+      output.write(resource ? opening : opening.slice(1));
+      if (finding.resource !== resource) {
+        resource = finding.resource;
+        usualClosing = closingOf({ resource });
+      }
+      output.write(finding.properties ? closingOf(finding) : usualClosing);
     },
     finish: (summary, ending) => output.line(`],${quoted({ summary, ...unreadField(ending) }).slice(1)}`),
   };

@@ -7,18 +7,20 @@ export type Colour = keyof typeof COLOURS;
 /** Buffered text for standard output or standard error. It is coloured only on a terminal. */
 export class Output {
   private buffer = "";
+  private readonly isTerminal: boolean;
   private readonly isColoured: boolean;
 
   constructor(
     private readonly stream: { readonly isTTY?: boolean; write(text: string): unknown } = process.stdout,
     allowsColour = true,
   ) {
-    this.isColoured = allowsColour && stream.isTTY === true && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+    this.isTerminal = stream.isTTY === true;
+    this.isColoured = allowsColour && this.isTerminal && !process.env.NO_COLOR && process.env.TERM !== "dumb";
   }
 
   write(text: string): void {
     this.buffer += text;
-    if (this.buffer.length >= FLUSH_AT_LENGTH || this.stream.isTTY) this.flush();
+    if (this.buffer.length >= FLUSH_AT_LENGTH || this.isTerminal) this.flush();
   }
 
   line(text = ""): void {

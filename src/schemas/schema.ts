@@ -10,6 +10,10 @@ export class Schema {
   /** The OpenAPI node, with any `$ref` merged in. */
   readonly node: JsonObject;
   readonly type: SchemaType;
+  /** The field by which a strategic merge patch pairs this list's elements. */
+  readonly patchMergeKey: string | undefined;
+  /** Any of `merge`, `retainKeys` and `replace`. */
+  readonly patchStrategies: readonly string[];
   private readonly properties: JsonObject | undefined;
   private readonly children = new Map<Json, Schema>();
 
@@ -21,6 +25,8 @@ export class Schema {
     this.node = reference === undefined ? node : { ...resolve?.(reference), ...node };
     this.type = (stringAt(this.node, "type") ?? "any") as SchemaType;
     this.properties = objectAt(this.node, "properties");
+    this.patchMergeKey = stringAt(this.node, "x-kubernetes-patch-merge-key");
+    this.patchStrategies = stringAt(this.node, "x-kubernetes-patch-strategy")?.split(",") ?? [];
   }
 
   /** A declared field of an object, or any value of a map. */
@@ -59,16 +65,6 @@ export class Schema {
 
   get default(): Json | undefined {
     return field(this.node, "default");
-  }
-
-  /** The field by which a strategic merge patch pairs this list's elements. */
-  get patchMergeKey(): string | undefined {
-    return stringAt(this.node, "x-kubernetes-patch-merge-key");
-  }
-
-  /** Any of `merge`, `retainKeys` and `replace`. */
-  get patchStrategies(): readonly string[] {
-    return stringAt(this.node, "x-kubernetes-patch-strategy")?.split(",") ?? [];
   }
 
   /** How server-side apply treats this list. With no word on it, a list follows its patch strategy. */

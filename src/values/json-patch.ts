@@ -25,16 +25,14 @@ export class PatchError extends Error {
 }
 
 export function escapePointerStep(step: string): string {
-  return step.replaceAll("~", "~0").replaceAll("/", "~1");
+  return step.includes("~") || step.includes("/") ? step.replaceAll("~", "~0").replaceAll("/", "~1") : step;
 }
 
 export function parsePointer(pointer: string): string[] {
   if (pointer === "") return [];
   if (!pointer.startsWith("/")) throw new PatchError(`path "${pointer}" must start with "/"`);
-  return pointer
-    .slice(1)
-    .split("/")
-    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+  const steps = pointer.slice(1).split("/");
+  return pointer.includes("~") ? steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~")) : steps;
 }
 
 /**
@@ -147,7 +145,8 @@ function collectDifferences(before: Json, after: Json, path: string, operations:
     for (const key of Object.keys(before)) {
       if (field(after, key) === undefined) operations.push({ op: "remove", path: `${path}/${escapePointerStep(key)}` });
     }
-    for (const [key, value] of Object.entries(after)) {
+    for (const key of Object.keys(after)) {
+      const value = after[key] ?? null;
       const old = field(before, key);
       if (old === value) continue;
       const at = `${path}/${escapePointerStep(key)}`;
@@ -166,16 +165,25 @@ function identityOf(item: Json): string {
 
 /** Lines items up by name or value, so that an insertion does not rewrite the items after it. */
 function collectListDifferences(before: JsonArray, after: JsonArray, path: string, operations: PatchOperation[]): void {
-  const [olds, news] = before.length === after.length ? [[], []] : [before.map(identityOf), after.map(identityOf)];
+  const olds: string[] = [];
+  const news: string[] = [];
   let next = 0;
-  for (const [index, value] of after.entries()) {
-    const surplus = (): number => before.length - next - (after.length - index);
-    while (surplus() > 0 && olds[next] !== news[index]) {
+  let index = -1;
+  const surplus = (): number => before.length - next - (after.length - index);
+  const isAnother = (): boolean => {
+    if (before[next] === after[index]) return false;
+    olds[next] ??= identityOf(before[next] ?? null);
+    news[index] ??= identityOf(after[index] ?? null);
+    return olds[next] !== news[index];
+  };
+  for (const value of after) {
+    index++;
+    while (surplus() > 0 && isAnother()) {
       operations.push({ op: "remove", path: `${path}/${index}` });
       next++;
     }
     const old = before[next];
-    if (old === undefined || (surplus() < 0 && olds[next] !== news[index])) {
+    if (old === undefined || (surplus() < 0 && isAnother())) {
       operations.push({ op: "add", path: `${path}/${index}`, value });
     } else {
       collectDifferences(old, value, `${path}/${index}`, operations);

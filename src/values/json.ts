@@ -83,12 +83,16 @@ export function stringsAt(value: Json | undefined, ...keys: readonly string[]): 
 export function jsonEquals(left: Json | undefined, right: Json | undefined): boolean {
   if (left === right) return true;
   if (isArray(left)) {
-    return isArray(right) && left.length === right.length && left.every((item, i) => jsonEquals(item, right[i]));
+    if (!isArray(right) || left.length !== right.length) return false;
+    for (let at = 0; at < left.length; at++) if (!jsonEquals(left[at], right[at])) return false;
+    return true;
   }
   if (isObject(left)) {
     if (!isObject(right)) return false;
     const keys = Object.keys(left);
-    return keys.length === Object.keys(right).length && keys.every((key) => jsonEquals(left[key], field(right, key)));
+    if (keys.length !== Object.keys(right).length) return false;
+    for (const key of keys) if (!jsonEquals(left[key], field(right, key))) return false;
+    return true;
   }
   return isNumber(left) && isNumber(right) && left <= right && left >= right;
 }

@@ -1,6 +1,6 @@
 /** Users' text on one line, with no control character that a terminal or a CI log would act on. */
 export function oneLine(text: string): string {
-  if (!/[\p{Cc}\p{Bidi_Control}]/u.test(text)) return text;
+  if (!/[^ -~]/.test(text) || !/[\p{Cc}\p{Bidi_Control}]/u.test(text)) return text;
   return escapeControls(text.replace(/\s*\n\s*/g, " ").trim()).replace(/[\t\r]/g, asEscape);
 }
 
@@ -14,6 +14,7 @@ function asEscape(character: string): string {
 
 /** Writes as `\uXXXX` what a terminal would act on, except tabs and line ends. JSON text keeps its meaning. */
 export function escapeControls(text: string): string {
+  if (!/[^\n -~]/.test(text)) return text;
   return text.replace(/(?![\t\n\r])[\p{Cc}\p{Bidi_Control}]/gu, asEscape);
 }
 

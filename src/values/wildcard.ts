@@ -1,3 +1,5 @@
+import { memoize } from "./bounded-cache.ts";
+
 /** Keeps a match linear. Only a pattern with a longer run between two stars, on a text that nearly repeats it, needs more. */
 const RETRIES_PER_CHARACTER = 64;
 
@@ -9,8 +11,26 @@ export function hasWildcard(text: string): boolean {
 export function matchesWildcard(pattern: string, text: string): boolean {
   if (pattern === text || pattern === "*") return true;
   if (!hasWildcard(pattern)) return false;
+  if (pattern.length <= RETRIES_PER_CHARACTER && !pattern.includes("?")) return matchPieces(piecesOf(pattern), text);
   const splitsPairs = pattern.includes("?") && /[\ud800-\udbff]/.test(text);
   return splitsPairs ? matchUnits([...pattern], [...text]) : matchUnits(pattern, text);
+}
+
+const piecesOf = memoize((pattern) => pattern.split("*"));
+
+/** For the pieces between the stars of a short pattern, which native searches find far faster. */
+function matchPieces(pieces: readonly string[], text: string): boolean {
+  const first = pieces[0] ?? "";
+  const last = pieces[pieces.length - 1] ?? "";
+  if (!text.startsWith(first) || !text.endsWith(last)) return false;
+  let end = first.length;
+  for (let at = 1; at < pieces.length - 1; at++) {
+    const piece = pieces[at] ?? "";
+    const start = text.indexOf(piece, end);
+    if (start < 0) return false;
+    end = start + piece.length;
+  }
+  return end <= text.length - last.length;
 }
 
 function matchUnits(pattern: ArrayLike<string>, text: ArrayLike<string>): boolean {

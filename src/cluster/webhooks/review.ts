@@ -40,9 +40,11 @@ export function replyTo(request: JsonObject, decision: Decision, after?: () => v
     // The API server drops a warning that holds a control character.
     warnings: warnings?.length ? warnings.map((warning) => warning.replace(/\s*\p{Cc}[\s\p{Cc}]*/gu, " ")) : undefined,
     auditAnnotations,
-    ...(patch?.length && { patchType: "JSONPatch", patch: Buffer.from(stringifyJson(patch)).toString("base64") }),
   };
-  return { status: 200, body: `${ENVELOPE}${JSON.stringify(response)}}`, after };
+  const text = JSON.stringify(response);
+  if (!patch?.length) return { status: 200, body: `${ENVELOPE}${text}}`, after };
+  const encoded = Buffer.from(stringifyJson(patch)).toString("base64");
+  return { status: 200, body: `${ENVELOPE}${text.slice(0, -1)},"patchType":"JSONPatch","patch":"${encoded}"}}`, after };
 }
 
 /** The request cannot be judged now, and may be in a moment. Unlike a failure, no failure policy lets it in. */

@@ -19,6 +19,17 @@ export function during<T>(activity: string, work: () => T): T {
   }
 }
 
+/** `during` for a step that is known when its rule is compiled, which spares a closure for each request. */
+export function doing<Input, T>(activity: string, step: (input: Input) => T): (input: Input) => T {
+  return (input) => {
+    try {
+      return step(input);
+    } catch (error) {
+      throw failedAt(activity, error);
+    }
+  };
+}
+
 /** Whether an error comes from the shape of the data, such as a missing key, and not from a lookup or a limit. */
 export function isDataError(error: unknown): boolean {
   return (error instanceof TemplateError ? error.cause : error) instanceof JmespathError;

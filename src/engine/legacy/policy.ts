@@ -1,4 +1,4 @@
-import { lazy, memoize } from "../../values/bounded-cache.ts";
+import { lazy } from "../../values/bounded-cache.ts";
 import { booleanAt, type JsonObject, objectAt, objectsAt, stringAt } from "../../values/json.ts";
 import { matchesWildcard } from "../../values/wildcard.ts";
 import type { PolicyFacts, RuleFacts } from "../facts.ts";
@@ -6,12 +6,13 @@ import { qualifiedName } from "../facts.ts";
 import type { PolicyKind, RuleType } from "../kinds.ts";
 import { identityOf } from "../kinds.ts";
 import { compileMatch, filtersOf, selectorsOf } from "../match/block.ts";
-import { namesRequester, type RequestTest } from "../match/filter.ts";
+import { namesOnlySorts, namesRequester, type RequestTest } from "../match/filter.ts";
 import type { CompiledPolicy, Phase } from "../policy.ts";
 import type { Request } from "../request.ts";
 import { AUDIT, type Enforcement, type RuleResult, resultOf } from "../result.ts";
 import type { Trait } from "../site.ts";
 import { Site } from "../site.ts";
+import { bySort } from "../sort.ts";
 import { autogenRules, inAnyVersion } from "./autogen.ts";
 import { compileMatchConditions } from "./match-conditions.ts";
 import { Place, type Usage } from "./place.ts";
@@ -22,6 +23,10 @@ import { compileEnforcement, type EnforcementChoice } from "./validate/enforceme
 interface Rule {
   readonly facts: RuleFacts;
   readonly matches: RequestTest;
+  /** Whether `matches` gives one answer for all requests of a sort. */
+  readonly matchesBySort: boolean;
+  /** Set where that answer is known to be yes. */
+  readonly isMatched: boolean;
   readonly enforcement: (request: Request) => Enforcement;
   readonly run: () => RuleRun;
   readonly allowsExistingViolations: boolean;
@@ -81,6 +86,8 @@ export function compileLegacyPolicy(document: JsonObject, documentSite: Site, po
         source: rule,
       },
       matches,
+      matchesBySort: !identity.namespace && filters.every(({ filter }) => namesOnlySorts(filter)),
+      isMatched: false,
       enforcement: of,
       run,
       allowsExistingViolations:
@@ -113,23 +120,31 @@ export function compileLegacyPolicy(document: JsonObject, documentSite: Site, po
     );
     if (own.length > 0)
       run[type] = guard(
-        phaseOf(type, documentSite.tracer ? () => own : byKind(own), facts, spec.applyRules === "One"),
+        phaseOf(
+          type,
+          documentSite.tracer ? () => own : bySort((request) => mayMatch(own, request)),
+          facts,
+          spec.applyRules === "One",
+        ),
         own,
       );
   }
   return { facts, run };
 }
 
-/** Of a rule and its autogen twins, at most one is for a given kind, so the others need not be asked. */
-function byKind(rules: readonly Rule[]): (kind: string) => readonly Rule[] {
-  return memoize((name) =>
-    rules.filter(({ facts }) => facts.selectors.some(({ kind = "" }) => matchesWildcard(kind, name))),
-  );
+/** Of a rule and its autogen twins, at most one is for a given kind. Most rules ask about nothing else. */
+function mayMatch(rules: readonly Rule[], request: Request): Rule[] {
+  const name = request.parentKind ?? request.kind.kind;
+  return rules.flatMap((rule) => {
+    if (!rule.facts.selectors.some(({ kind = "" }) => matchesWildcard(kind, name))) return [];
+    if (!rule.matchesBySort) return [rule];
+    return rule.matches(request) ? [{ ...rule, isMatched: true }] : [];
+  });
 }
 
 function phaseOf(
   type: RuleType,
-  rulesFor: (kind: string) => readonly Rule[],
+  rulesFor: (request: Request) => readonly Rule[],
   policy: PolicyFacts,
   stopsAtFirst: boolean,
 ): Phase {
@@ -137,13 +152,13 @@ function phaseOf(
   return (original, evaluation) => {
     const results: RuleResult[] = [];
     let request = original;
-    for (const rule of rulesFor(request.parentKind ?? request.kind.kind)) {
-      if (request.isPayload || !rule.matches(request)) continue;
+    for (const rule of request.isPayload ? [] : rulesFor(request)) {
+      if (!rule.isMatched && !rule.matches(request)) continue;
       const enforcement = rule.enforcement(request);
       const mayStay = enforcement.deny && rule.allowsExistingViolations && request.operation === "UPDATE";
       const run = mayStay ? allowingExistingViolations(rule.run(), rule.matches) : rule.run();
       const current = request;
-      for (const verdict of evaluation.rule(rule, (host) => run(type, current, evaluation, host))) {
+      for (const verdict of evaluation.rule(rule.facts, (host) => run(type, current, evaluation, host))) {
         results.push(resultOf(policy, rule.facts.name, rule.facts.type, enforcement, verdict));
         if (cascades && verdict.patched) request = { ...request, object: verdict.patched };
       }

@@ -149,6 +149,12 @@ export function namesRequester(filter: JsonObject): boolean {
   );
 }
 
+/** Whether a filter asks only for kinds and operations. */
+export function namesOnlySorts(filter: JsonObject): boolean {
+  const keys = Object.keys(objectAt(filter, "resources") ?? {});
+  return !namesRequester(filter) && keys.every((key) => key === "kinds" || key === "operations");
+}
+
 /** The clauses of one filter, all of which must hold. */
 export function compileFilter(filter: JsonObject, site: Site, whenUnknown: boolean): Clause[] {
   return [

@@ -1,11 +1,13 @@
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { Requester } from "../../engine/request.ts";
 import { CLUSTER_ROLE_BINDINGS, ROLE_BINDINGS } from "../../kube/resources.ts";
-import { type JsonObject, objectsAt, stringAt, stringsAt } from "../../values/json.ts";
+import { type Json, type JsonObject, jsonEquals, objectsAt, stringAt, stringsAt } from "../../values/json.ts";
 import { addMember, removeMember } from "../../values/multimap.ts";
 import { namespaceOf } from "../../values/objects.ts";
 
 const MAX_KNOWN = 4096;
+
+type Roles = Pick<Requester, "roles" | "clusterRoles">;
 
 function slim({ metadata, subjects = [], roleRef = {} }: JsonObject): JsonObject {
   const kept = ["name", "namespace", "uid", "resourceVersion"].map((key) => [key, stringAt(metadata, key) ?? ""]);
@@ -23,8 +25,8 @@ function subjectKeys(binding: JsonObject | undefined): string[] {
 /** Knows which roles each user and group is bound to. */
 export class RoleBindings {
   private readonly bySubject = new Map<string, Set<JsonObject>>();
-  /** By kind of role, user and groups. Emptied whenever a binding changes. */
-  private readonly known = new Map<string, readonly string[]>();
+  /** By username. Emptied whenever a binding changes. */
+  private readonly known = new Map<Json | undefined, Roles & { readonly groups: Json | undefined }>();
 
   constructor(cluster: Pick<Cluster, "informers">) {
     for (const type of [ROLE_BINDINGS, CLUSTER_ROLE_BINDINGS]) {
@@ -41,15 +43,18 @@ export class RoleBindings {
     return new BoundRequester(userInfo, this);
   }
 
-  rolesOf(userInfo: JsonObject, kind: "Role" | "ClusterRole"): readonly string[] {
-    const key = JSON.stringify([kind, userInfo.username, userInfo.groups]);
-    let roles = this.known.get(key);
-    if (!roles) {
-      if (this.known.size >= MAX_KNOWN) this.known.clear();
-      roles = this.findRoles(userInfo, kind);
-      this.known.set(key, roles);
-    }
-    return roles;
+  rolesOf(userInfo: JsonObject): Roles {
+    const { username, groups } = userInfo;
+    const known = this.known.get(username);
+    if (known && jsonEquals(known.groups, groups)) return known;
+    if (this.known.size >= MAX_KNOWN) this.known.clear();
+    const found = {
+      groups,
+      roles: this.findRoles(userInfo, "Role"),
+      clusterRoles: this.findRoles(userInfo, "ClusterRole"),
+    };
+    this.known.set(username, found);
+    return found;
   }
 
   private findRoles(userInfo: JsonObject, kind: "Role" | "ClusterRole"): string[] {
@@ -65,8 +70,7 @@ export class RoleBindings {
 }
 
 class BoundRequester implements Requester {
-  #roles?: readonly string[];
-  #clusterRoles?: readonly string[];
+  #found?: Roles;
   readonly #bindings: RoleBindings;
 
   constructor(
@@ -77,12 +81,12 @@ class BoundRequester implements Requester {
   }
 
   get roles(): readonly string[] {
-    this.#roles ??= this.#bindings.rolesOf(this.userInfo, "Role");
-    return this.#roles;
+    this.#found ??= this.#bindings.rolesOf(this.userInfo);
+    return this.#found.roles;
   }
 
   get clusterRoles(): readonly string[] {
-    this.#clusterRoles ??= this.#bindings.rolesOf(this.userInfo, "ClusterRole");
-    return this.#clusterRoles;
+    this.#found ??= this.#bindings.rolesOf(this.userInfo);
+    return this.#found.clusterRoles;
   }
 }

@@ -7,6 +7,7 @@ const NEWLINE = 0x0a;
 const SPACE = 0x20;
 const HASH = 0x23;
 const DASH = 0x2d;
+const DOT = 0x2e;
 const COLON = 0x3a;
 const DOUBLE_QUOTE = 0x22;
 const SINGLE_QUOTE = 0x27;
@@ -14,14 +15,18 @@ const BACKSLASH = 0x5c;
 
 /** Tabs, carriage returns, control characters, and what YAML or js-yaml treats apart. */
 const UNUSUAL_CHARACTER = /[^\n -~\u00a1-\u2027\u202a-\ud7ff]/;
-const INDICATORS = new Uint8Array(128);
+const BEYOND_ASCII = /[^\n -~]/;
+const SHARED_CODES = Buffer.allocUnsafeSlow(64 * 1024);
+const INDICATORS = new Uint8Array(256);
 for (const character of "?:,[]{}#&*!|>'\"%@`") INDICATORS[character.charCodeAt(0)] = 1;
 
 const FLOW_WORD = /[\w./][\w./*-]*(?=[ ,\]])/y;
 const BLOCK_HEADER = /([|>])(-?) *\n/y;
 
 /** Manifests repeat a few hundred keys. Reusing them spares a copy and a hash lookup for each. */
-const KNOWN_KEYS = new Array<string | undefined>(4093).fill(undefined);
+const KNOWN_KEYS = new Array<{ readonly key: string; readonly codes: readonly number[] } | undefined>(4093).fill(
+  undefined,
+);
 
 /** Thrown at anything outside the subset, mistakes included, so that the general reader decides. */
 const BEYOND_SUBSET = Symbol("beyond the block subset");
@@ -31,13 +36,22 @@ const BEYOND_SUBSET = Symbol("beyond the block subset");
  * It is several times faster than js-yaml. Gives undefined for anything else; it never guesses.
  */
 export function parseBlockYaml(text: string, lines?: LineTable): Json | undefined {
-  if (UNUSUAL_CHARACTER.test(text)) return undefined;
+  const whole = text.endsWith("\n") ? text : `${text}\n`;
+  const isAscii = !BEYOND_ASCII.test(whole);
+  if (!isAscii && UNUSUAL_CHARACTER.test(whole)) return undefined;
   try {
-    return new BlockReader(text.endsWith("\n") ? text : `${text}\n`, lines).document();
+    return new BlockReader(whole, codesOf(isAscii ? whole : whole.replace(/[^\n -~]/g, "\u00ff")), lines).document();
   } catch (error) {
     if (error === BEYOND_SUBSET) return undefined;
     throw error;
   }
+}
+
+/** One byte for each character and a zero after them, which are quicker to read than a slice of a longer text. */
+function codesOf(text: string): Uint8Array {
+  const codes = text.length < SHARED_CODES.length ? SHARED_CODES : Buffer.allocUnsafe(text.length + 1);
+  codes[codes.write(text, "latin1")] = 0;
+  return codes;
 }
 
 class BlockReader {
@@ -48,8 +62,13 @@ class BlockReader {
 
   constructor(
     private readonly text: string,
+    private readonly codes: Uint8Array,
     private readonly lines: LineTable | undefined,
   ) {}
+
+  private code(at: number): number {
+    return this.codes[at] ?? 0;
+  }
 
   document(): Json {
     this.skipToContent();
@@ -66,10 +85,11 @@ class BlockReader {
     let start = this.at;
     while (start < text.length) {
       let at = start;
-      let code = text.charCodeAt(at);
-      while (code === SPACE) code = text.charCodeAt(++at);
+      let code = this.code(at);
+      while (code === SPACE) code = this.code(++at);
       if (code !== NEWLINE && code !== HASH) {
-        if (at === start && (text.startsWith("---", at) || text.startsWith("...", at))) throw BEYOND_SUBSET;
+        if (at === start && (code === DASH || code === DOT) && this.code(at + 1) === code && this.code(at + 2) === code)
+          throw BEYOND_SUBSET;
         this.at = at;
         this.column = at - start;
         return;
@@ -82,15 +102,15 @@ class BlockReader {
   }
 
   private skipSpaces(): number {
-    let code = this.text.charCodeAt(this.at);
-    while (code === SPACE) code = this.text.charCodeAt(++this.at);
+    let code = this.code(this.at);
+    while (code === SPACE) code = this.code(++this.at);
     return code;
   }
 
   /** Only a comment may follow on this line. */
   private finishLine(): void {
     const code = this.skipSpaces();
-    if (code === HASH && this.text.charCodeAt(this.at - 1) === SPACE) this.at = this.text.indexOf("\n", this.at);
+    if (code === HASH && this.code(this.at - 1) === SPACE) this.at = this.text.indexOf("\n", this.at);
     else if (code !== NEWLINE) throw BEYOND_SUBSET;
     this.at++;
     this.line++;
@@ -98,26 +118,24 @@ class BlockReader {
   }
 
   private atListItem(): boolean {
-    return this.text.charCodeAt(this.at) === DASH && this.text.charCodeAt(this.at + 1) <= SPACE;
+    return this.code(this.at) === DASH && this.code(this.at + 1) <= SPACE;
   }
 
   /** Where the plain scalar at `at` stops: at a key's colon, a comment or the end of the line. */
   private plainEnd(): number {
-    const { text } = this;
     for (let at = this.at; ; at++) {
-      const code = text.charCodeAt(at);
+      const code = this.code(at);
       if (code > COLON) continue;
       if (code === NEWLINE) return at;
-      if (code === COLON ? text.charCodeAt(at + 1) <= SPACE : code === HASH && text.charCodeAt(at - 1) === SPACE)
-        return at;
+      if (code === COLON ? this.code(at + 1) <= SPACE : code === HASH && this.code(at - 1) === SPACE) return at;
     }
   }
 
   /** The position of the colon if a key starts here, else -1. */
   private keyEnd(): number {
-    const first = this.text.charCodeAt(this.at);
+    const first = this.code(this.at);
     const end = INDICATORS[first] === 1 ? this.quotedEnd() : this.plainEnd();
-    return this.text.charCodeAt(end) === COLON && this.text.charCodeAt(end + 1) <= SPACE ? end : -1;
+    return end >= 0 && this.code(end) === COLON && this.code(end + 1) <= SPACE ? end : -1;
   }
 
   private node(parentColumn: number, depth: number): Json {
@@ -148,22 +166,26 @@ class BlockReader {
   }
 
   private key(end: number): string {
-    if (INDICATORS[this.text.charCodeAt(this.at)] === 1) return this.quoted();
+    if (INDICATORS[this.code(this.at)] === 1) return this.quoted();
     const { text, at } = this;
     const slot =
-      ((end - at) * 131 +
-        text.charCodeAt(at) * 31 +
-        text.charCodeAt(end - 1) * 7 +
-        text.charCodeAt((at + end) >> 1) * 61) %
+      ((end - at) * 131 + this.code(at) * 31 + this.code(end - 1) * 7 + this.code((at + end) >> 1) * 61) %
       KNOWN_KEYS.length;
     const known = KNOWN_KEYS[slot];
-    if (known?.length === end - at && text.startsWith(known, at)) return known;
+    if (known?.codes.length === end - at && this.holds(known.codes)) return known.key;
     const key = text.slice(at, end);
-    if (key === "<<" || text.charCodeAt(end - 1) === SPACE) throw BEYOND_SUBSET;
+    if (key === "<<" || this.code(end - 1) === SPACE) throw BEYOND_SUBSET;
     const resolved = resolvePlainScalar(key);
     if (resolved !== key) return String(resolved);
-    KNOWN_KEYS[slot] = intern(key);
+    // `codes` does not tell apart the characters beyond ASCII.
+    if (!BEYOND_ASCII.test(key))
+      KNOWN_KEYS[slot] = { key: intern(key), codes: Array.from(this.codes.subarray(at, end)) };
     return key;
+  }
+
+  private holds(codes: readonly number[]): boolean {
+    for (let i = 0; i < codes.length; i++) if (codes[i] !== this.codes[this.at + i]) return false;
+    return true;
   }
 
   private list(depth: number): Json {
@@ -188,11 +210,11 @@ class BlockReader {
   }
 
   private scalar(parentColumn: number): Json {
-    const first = this.text.charCodeAt(this.at);
+    const first = this.code(this.at);
     if (INDICATORS[first] !== 1) return this.plain(parentColumn);
     if (first === 0x7c || first === 0x3e) return this.blockScalar(parentColumn);
     let value: Json;
-    if (this.text.startsWith("{}", this.at)) {
+    if (first === 0x7b && this.code(this.at + 1) === 0x7d) {
       this.at += 2;
       value = {};
     } else value = first === 0x5b ? this.flowList() : this.quoted();
@@ -204,10 +226,10 @@ class BlockReader {
     let value = "";
     for (;;) {
       const end = this.plainEnd();
-      const stop = this.text.charCodeAt(end);
+      const stop = this.code(end);
       if (stop === COLON || this.atListItem()) throw BEYOND_SUBSET;
       const piece = this.text.slice(this.at, end);
-      value += this.text.charCodeAt(end - 1) === SPACE ? piece.trimEnd() : piece;
+      value += this.code(end - 1) === SPACE ? piece.trimEnd() : piece;
       this.at = end;
       const { line } = this;
       this.finishLine();
@@ -220,12 +242,12 @@ class BlockReader {
   /** Just past the quoted scalar at `at`, or -1. A regular expression would run out of stack on a long one. */
   private quotedEnd(): number {
     const { text } = this;
-    const quote = text.charCodeAt(this.at);
+    const quote = this.code(this.at);
     if (quote !== DOUBLE_QUOTE && quote !== SINGLE_QUOTE) return -1;
     for (let at = this.at + 1; ; at++) {
-      const code = text.charCodeAt(at);
+      const code = this.code(at);
       if (code === NEWLINE) return -1;
-      if (code === quote && (quote === DOUBLE_QUOTE || text.charCodeAt(++at) !== quote))
+      if (code === quote && (quote === DOUBLE_QUOTE || this.code(++at) !== quote))
         return quote === DOUBLE_QUOTE ? at + 1 : at;
       if (code === BACKSLASH && quote === DOUBLE_QUOTE && !'"\\n/t'.includes(text.charAt(++at))) return -1;
     }
@@ -236,7 +258,7 @@ class BlockReader {
     this.at = this.quotedEnd();
     if (this.at < 0) throw BEYOND_SUBSET;
     const inner = text.slice(at + 1, this.at - 1);
-    if (text.charCodeAt(at) === SINGLE_QUOTE) return inner.replaceAll("''", "'");
+    if (this.code(at) === SINGLE_QUOTE) return inner.replaceAll("''", "'");
     return inner.includes("\\") ? (JSON.parse(text.slice(at, this.at)) as string) : inner;
   }
 

@@ -3,7 +3,7 @@ import { isArray, isObject, type Json, type JsonArray, stringAt } from "../../..
 import { didYouMean } from "../../../values/suggest.ts";
 import type { Verdict } from "../../result.ts";
 import type { Scope } from "../context/scope.ts";
-import { during } from "../errors.ts";
+import { doing } from "../errors.ts";
 import { checkFields } from "../fields.ts";
 import type { Place } from "../place.ts";
 import { OPERATORS } from "./operators.ts";
@@ -24,6 +24,7 @@ interface Condition {
   readonly subject: string | undefined;
 }
 
+const NO_CONDITIONS: readonly Condition[] = [];
 const HOLDS: Outcome = { holds: true, message: "" };
 
 /** Whether a condition compares the operation with a constant that names DELETE, and holds for that operation. */
@@ -50,6 +51,10 @@ function sizeOf(value: Json): number {
   return isArray(value) ? value.length : typeof value === "string" ? 1 + (value.length >> 3) : 1;
 }
 
+function reader({ constant, fill }: Template, activity: string): (scope: Scope) => Json {
+  return constant === undefined ? doing(activity, fill) : () => constant;
+}
+
 function compileCondition(condition: Json, place: Place, step: "precondition" | "check"): Condition {
   const { site } = place;
   const spec = checkFields(condition, ["key", "operator", "value", "message"], site);
@@ -64,13 +69,15 @@ function compileCondition(condition: Json, place: Place, step: "precondition" | 
     site.traits.add("asksForDeletion");
   const message = stringAt(spec, "message") ?? "";
   place.at("message").template(message, "message");
+  const readKey = reader(key, "failed to substitute variables in condition key");
+  const readValue = reader(value, "failed to substitute variables in condition value");
+  const { tracer } = site;
   const holds = (scope: Scope): boolean => {
-    const left = key.constant ?? during("failed to substitute variables in condition key", () => key.fill(scope));
-    const right =
-      value.constant ?? during("failed to substitute variables in condition value", () => value.fill(scope));
+    const left = readKey(scope);
+    const right = readValue(scope);
     scope.host.spend((isArray(left) ? left.length : 1) * sizeOf(right));
     const held = operator?.(left, right) === true;
-    if (site.tracer) site.trace(step, name, { key: left, value: right, holds: held });
+    if (tracer) site.trace(step, name, { key: left, value: right, holds: held });
     return held;
   };
   return {
@@ -103,12 +110,16 @@ export function compileConditions(
   const all = isArray(conditions) ? compileList(conditions, place) : (named ?? []);
 
   return (scope) => {
-    let [met, unmet] = ["", ""];
-    let decider = any?.find((condition) => {
-      if (condition.holds(scope)) return true;
+    let met = "";
+    let unmet = "";
+    let decider: Condition | undefined;
+    for (const condition of any ?? NO_CONDITIONS) {
+      if (condition.holds(scope)) {
+        decider = condition;
+        break;
+      }
       unmet = append(unmet, condition);
-      return false;
-    });
+    }
     if (any && !decider) return { holds: false, message: unmet };
     if (decider) met = decider.message;
     for (const condition of all) {
@@ -128,9 +139,12 @@ export function compilePreconditions(
   owner: Place,
 ): (scope: Scope) => Verdict | undefined {
   if (conditions === undefined || conditions === null) return () => undefined;
-  const evaluate = compileConditions(conditions, owner.at("preconditions"), "precondition");
+  const evaluate = doing(
+    "failed to evaluate preconditions",
+    compileConditions(conditions, owner.at("preconditions"), "precondition"),
+  );
   return (scope) => {
-    const { holds, message } = during("failed to evaluate preconditions", () => evaluate(scope));
+    const { holds, message } = evaluate(scope);
     return holds ? undefined : message ? { status: "skip", message: `${NOT_MET.message}; ${message}` } : NOT_MET;
   };
 }

@@ -11,7 +11,7 @@ import {
   withField,
 } from "../../../values/json.ts";
 import type { EngineSettings } from "../../policy.ts";
-import { type Request, subjectOf } from "../../request.ts";
+import type { Request } from "../../request.ts";
 import { imagesVariable } from "./images.ts";
 
 /** The variables that a legacy rule sees. Each is worked out when first read. */
@@ -156,7 +156,7 @@ export class RequestScope extends Scope {
 
   private builtIn(name: string): Json | undefined {
     if (name === "images") {
-      this.images ??= imagesVariable(subjectOf(this.request), this.identity.imageExtractors, this);
+      this.images ??= imagesVariable(this.request, this.identity.imageExtractors, this);
       return this.images;
     }
     if (name !== "serviceAccountName" && name !== "serviceAccountNamespace") return undefined;

@@ -9,6 +9,7 @@ import {
   type JsonObject,
   type MutableJsonObject,
   setField,
+  withField,
 } from "../../../values/json.ts";
 import { type Anchor, holdsAnchor, parseKey } from "../anchors.ts";
 import { compilePattern } from "../validate/pattern.ts";
@@ -29,44 +30,49 @@ export const ELEMENT_INDEX = "$index";
 /** For trying one item of a patch on one element. */
 const STEPS_PER_TRIAL = 4;
 
-type Resolver = (current: Json | undefined) => Resolved;
+type Resolver = (current: Json | undefined, budget: Budget) => Resolved;
 
 /** Decides every anchor against the resource, and gives the plain patch that remains, if any. */
-export function resolveAnchors(patch: Json, resource: Json, budget: Budget): Json | undefined {
-  const resolved = compile(patch, budget)(resource);
-  return typeof resolved === "symbol" ? undefined : resolved;
+export type AnchoredPatch = (resource: Json, budget: Budget) => Json | undefined;
+
+export function compileAnchors(patch: Json): AnchoredPatch {
+  const resolve = compile(patch);
+  return (resource, budget) => {
+    const resolved = resolve(resource, budget);
+    return typeof resolved === "symbol" ? undefined : resolved;
+  };
 }
 
-function compile(patch: Json, budget: Budget): Resolver {
+function compile(patch: Json): Resolver {
   if (!holdsAnchor(patch, ANCHORS)) return () => patch;
-  return isArray(patch) ? compileList(patch, budget) : compileMap(patch as JsonObject, budget);
+  return isArray(patch) ? compileList(patch) : compileMap(patch as JsonObject);
 }
 
-function compileCondition(condition: Json, budget: Budget): (value: Json | undefined) => boolean {
+function compileCondition(condition: Json): (value: Json | undefined, budget: Budget) => boolean {
   if (holdsAnchor(condition, ["add"])) return (value) => value !== undefined;
   const test = lazy(() => compilePattern(condition));
-  return (value) => value !== undefined && test()(value, budget) === undefined;
+  return (value, budget) => value !== undefined && test()(value, budget) === undefined;
 }
 
-function compileMap(patch: JsonObject, budget: Budget): Resolver {
+function compileMap(patch: JsonObject): Resolver {
   const members = Object.entries(patch).map(([written, value]) => ({ value, ...parseKey(written) }));
   const [globals = [], conditions = []] = ["global", "condition"].map((wanted) =>
     members
       .filter(({ anchor }) => anchor === wanted)
-      .map(({ key, value }) => ({ key, holds: compileCondition(value, budget) })),
+      .map(({ key, value }) => ({ key, holds: compileCondition(value) })),
   );
   const edits = members
     .filter(({ anchor, value }) => (anchor !== "condition" && anchor !== "global") || holdsAnchor(value, ["add"]))
-    .map(({ anchor, key, value }) => ({ anchor, key, resolve: compile(value, budget) }));
-  return (current) => {
-    if (!globals.every(({ key, holds }) => holds(field(current, key)))) return UNMET_GLOBALLY;
-    if (!conditions.every(({ key, holds }) => holds(field(current, key)))) return UNMET;
+    .map(({ anchor, key, value }) => ({ anchor, key, resolve: compile(value) }));
+  return (current, budget) => {
+    if (!globals.every(({ key, holds }) => holds(field(current, key), budget))) return UNMET_GLOBALLY;
+    if (!conditions.every(({ key, holds }) => holds(field(current, key), budget))) return UNMET;
     budget.spend(edits.length);
     const plain: MutableJsonObject = {};
     for (const { anchor, key, resolve } of edits) {
       const existing = field(current, key);
       if (anchor === (existing === undefined ? "equality" : "add")) continue;
-      const resolved = resolve(existing);
+      const resolved = resolve(existing, budget);
       if (typeof resolved === "symbol") return resolved;
       if (resolved !== undefined) setField(plain, key, resolved);
     }
@@ -74,17 +80,17 @@ function compileMap(patch: JsonObject, budget: Budget): Resolver {
   };
 }
 
-function compileList(patch: JsonArray, budget: Budget): Resolver {
+function compileList(patch: JsonArray): Resolver {
   const plain = patch.filter((item) => !holdsAnchor(item, ANCHORS));
   const anchored = patch
     .filter((item) => holdsAnchor(item, ANCHORS))
-    .map((item) => ({ isGlobal: holdsAnchor(item, ["global"]), resolve: compileItem(item, budget) }));
-  return (current) => {
+    .map((item) => ({ isGlobal: holdsAnchor(item, ["global"]), resolve: compileItem(item) }));
+  return (current, budget) => {
     const elements = isArray(current) ? current : [];
     budget.spend(patch.length + anchored.length * elements.length * STEPS_PER_TRIAL);
     const items = [...plain];
     for (const { isGlobal, resolve } of anchored) {
-      const outcomes = elements.map(resolve);
+      const outcomes = elements.map((element) => resolve(element, budget));
       if (isGlobal) {
         // Such an item is only a condition on the whole patch: some element must meet it.
         const isMet = outcomes.some((outcome) => typeof outcome !== "symbol");
@@ -92,7 +98,7 @@ function compileList(patch: JsonArray, budget: Budget): Resolver {
         continue;
       }
       for (const [index, outcome] of outcomes.entries()) {
-        if (isObject(outcome)) items.push({ ...outcome, [ELEMENT_INDEX]: index });
+        if (isObject(outcome)) items.push(withField(outcome, ELEMENT_INDEX, index));
       }
     }
     return items.length > 0 ? items : undefined;
@@ -100,15 +106,15 @@ function compileList(patch: JsonArray, budget: Budget): Resolver {
 }
 
 /** An item that gives a name without an anchor is for the element of that name only. */
-function compileItem(item: Json, budget: Budget): Resolver {
+function compileItem(item: Json): Resolver {
   const name = field(item, "name");
   const selectsByName = typeof name === "string" && !holdsAnchor(item, ["condition", "global"]);
-  const isNamed = selectsByName ? compileCondition(name, budget) : undefined;
-  const resolve = compile(item, budget);
-  return (element) => {
+  const isNamed = selectsByName ? compileCondition(name) : undefined;
+  const resolve = compile(item);
+  return (element, budget) => {
     const own = field(element, "name");
-    if (isNamed && own !== undefined && !isNamed(own)) return UNMET;
-    const resolved = resolve(element);
-    return isObject(resolved) && name !== undefined ? { ...resolved, name: own ?? name } : resolved;
+    if (isNamed && own !== undefined && !isNamed(own, budget)) return UNMET;
+    const resolved = resolve(element, budget);
+    return isObject(resolved) && name !== undefined ? withField(resolved, "name", own ?? name) : resolved;
   };
 }

@@ -11,10 +11,11 @@ import {
 import { parseYaml, YamlError } from "../../../values/yaml.ts";
 import { applyCountedPatch } from "../../counted-patch.ts";
 import type { Scope } from "../context/scope.ts";
-import { during } from "../errors.ts";
+import { doing, during } from "../errors.ts";
 import { checkFields, presentFields } from "../fields.ts";
 import { compileLoop, LOOP_FIELDS } from "../loop.ts";
 import type { Place } from "../place.ts";
+import { compileAnchors } from "./anchored.ts";
 import { inOriginalOrder, strategicMerge } from "./strategic-merge.ts";
 
 /** Gives the patched object, which may equal the one given. */
@@ -29,14 +30,10 @@ export function compilePatch(spec: JsonObject, place: Place, depth = 0): Patch {
   if (present[0] === "patchesJson6902")
     return compileJsonPatch(stringAt(spec, "patchesJson6902") ?? "", place.at("patchesJson6902"));
   if (present[0] === "patchStrategicMerge") {
-    const { fill } = place.at("patchStrategicMerge").template(spec.patchStrategicMerge ?? null);
-    return (object, scope) =>
-      strategicMerge(
-        object,
-        during("variable substitution failed", () => fill(scope)),
-        scope.host,
-        depth > 0,
-      );
+    const { constant, fill } = place.at("patchStrategicMerge").template(spec.patchStrategicMerge ?? null);
+    const fixed = constant === undefined ? undefined : compileAnchors(constant);
+    const filled = doing("variable substitution failed", fill);
+    return (object, scope) => strategicMerge(object, fixed ?? compileAnchors(filled(scope)), scope.host, depth > 0);
   }
   const loops = arrayAt(spec, "foreach").map((each, index) => {
     const here = place.at("foreach", index);

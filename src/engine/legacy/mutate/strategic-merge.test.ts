@@ -4,9 +4,11 @@ import { evaluate, fromYaml, legacyPolicy, requestFor } from "../../../../test/s
 import { check, frozen } from "../../../../test/support/properties.ts";
 import type { Json, JsonObject } from "../../../values/json.ts";
 import { applyJsonPatch, diffJson } from "../../../values/json-patch.ts";
+import { compileAnchors } from "./anchored.ts";
 import { strategicMerge as mergeWithin } from "./strategic-merge.ts";
 
-const strategicMerge = (resource: JsonObject, patch: Json): JsonObject => mergeWithin(resource, patch, { spend() {} });
+const strategicMerge = (resource: JsonObject, patch: Json): JsonObject =>
+  mergeWithin(resource, compileAnchors(patch), { spend() {} });
 const podWith = (spec, kind = "Pod") => ({ apiVersion: "v1", kind, metadata: { name: "p", namespace: "n" }, spec });
 const two = "{containers: [{name: a, image: 'a:1'}, {name: b, image: 'b:latest'}]}";
 

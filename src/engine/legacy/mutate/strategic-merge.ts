@@ -20,7 +20,7 @@ import { canonicalJson } from "../../../values/json-text.ts";
 import { append } from "../../../values/multimap.ts";
 import { mergeAt } from "../context/scope.ts";
 import { podTemplatePath } from "../pod-controllers.ts";
-import { ELEMENT_INDEX, resolveAnchors } from "./anchored.ts";
+import { type AnchoredPatch, ELEMENT_INDEX } from "./anchored.ts";
 
 const DIRECTIVE = "$patch";
 const STEPS_PER_VALUE = 4;
@@ -29,8 +29,13 @@ const STEPS_PER_VALUE = 4;
  * Applies a `patchStrategicMerge`. The result shares whatever is unchanged, and is `resource` itself if all is.
  * A merge that would only reorder lists does nothing, unless it `isLoopStep`: the steps together restore the order.
  */
-export function strategicMerge(resource: JsonObject, patch: Json, budget: Budget, isLoopStep = false): JsonObject {
-  const plain = resolveAnchors(patch, resource, budget);
+export function strategicMerge(
+  resource: JsonObject,
+  patch: AnchoredPatch,
+  budget: Budget,
+  isLoopStep = false,
+): JsonObject {
+  const plain = patch(resource, budget);
   if (plain === undefined) return resource;
   if (!isObject(plain)) throw new TypeError("patchStrategicMerge must be a map");
   const schema = schemaOf(stringAt(resource, "apiVersion") ?? "", stringAt(resource, "kind") ?? "");
@@ -81,11 +86,10 @@ function bucketOf(item: Json, schema: Schema | undefined, budget: Budget): unkno
 function merge(current: Json | undefined, patch: Json, schema: Schema | undefined, budget: Budget): Json | undefined {
   budget.spend(STEPS_PER_VALUE);
   if (patch === null) return undefined;
+  if (isObject(patch)) return mergeMap(current, patch, schema, budget);
   const merged = isArray(patch)
     ? mergeList(isArray(current) ? current : [], patch, schema, budget)
-    : isObject(patch)
-      ? mergeMap(current, patch, schema, budget)
-      : inPlaceOf(current, patch, schema);
+    : inPlaceOf(current, patch, schema);
   return jsonEquals(merged, current) ? current : merged;
 }
 
@@ -107,20 +111,20 @@ function mergeMap(
   spendOnMembers(current, budget);
   const base = isObject(current) && directive !== "replace" ? current : {};
   let merged: MutableJsonObject | undefined;
-  for (const [key, value] of Object.entries(patch)) {
+  for (const key of Object.keys(patch)) {
     if (key === DIRECTIVE || key === ELEMENT_INDEX) continue;
     const before = field(base, key);
-    const after = merge(before, value, schema?.field(key), budget);
+    const after = merge(before, patch[key] ?? null, schema?.field(key), budget);
     if (after === before) continue;
     merged ??= { ...base };
     if (after === undefined) delete merged[key];
     else setField(merged, key, after);
   }
-  return merged ?? base;
+  return directive === "replace" && jsonEquals(merged ?? base, current) ? current : (merged ?? base);
 }
 
 function isListDirective(item: Json): boolean {
-  return isObject(item) && Object.keys(item).length === 1 && typeof item[DIRECTIVE] === "string";
+  return isObject(item) && typeof item[DIRECTIVE] === "string" && Object.keys(item).length === 1;
 }
 
 /** Whether a patch item and an element are the same entry. Ports differ by protocol too, if the item gives one. */

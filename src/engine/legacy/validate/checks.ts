@@ -7,7 +7,7 @@ import { arrayAt, isArray, isObject, type Json, type JsonObject } from "../../..
 import type { Verdict } from "../../result.ts";
 import { compileConditions } from "../conditions/compile.ts";
 import type { Scope } from "../context/scope.ts";
-import { during, isDataError } from "../errors.ts";
+import { doing, during, isDataError } from "../errors.ts";
 import { checkFields, presentFields } from "../fields.ts";
 import type { Loop } from "../loop.ts";
 import { compileLoop, LOOP_FIELDS } from "../loop.ts";
@@ -56,13 +56,13 @@ function within(scope: Scope, element: Json | undefined, path: FieldPath): Field
 }
 
 function compileDeny(deny: Json | undefined, place: Place, { rule, message }: Wording): Check {
-  const conditions = compileConditions(
-    checkFields(deny, ["conditions"], place.site).conditions,
-    place.at("conditions"),
+  const conditions = doing(
+    "failed to check deny conditions",
+    compileConditions(checkFields(deny, ["conditions"], place.site).conditions, place.at("conditions")),
   );
   const passed: Verdict = { status: "pass", message: `validation rule '${rule}' passed.` };
   return (scope) => {
-    const outcome = during("failed to check deny conditions", () => conditions(scope));
+    const outcome = conditions(scope);
     if (!outcome.holds) return passed;
     const text = [message, outcome.message].filter(Boolean).join("; ");
     const filled = text ? (fillMessage(text, scope) ?? outcome.message) : `validation error: rule ${rule} failed`;
@@ -117,13 +117,14 @@ function traceMismatch(place: Place, found: Mismatch | undefined, path: FieldPat
 function compileSinglePattern(pattern: Json, place: Place, wording: Wording): Check {
   const tests = compilePatterns(pattern, place, (filled) => [filled]);
   const passed: Verdict = { status: "pass", message: `validation rule '${wording.rule}' passed.` };
+  const { tracer } = place.site;
   return (scope, element) => {
-    const [test] = tests(scope);
+    const test = tests(scope)[0];
     const subject = element ?? scope.request.object;
     if (!subject || !test) return undefined;
     const found = test(subject, scope.host, element !== undefined);
-    const path = found && (found.kind !== "skip" || place.site.tracer) ? within(scope, element, found.path) : undefined;
-    if (place.site.tracer) traceMismatch(place, found, path);
+    const path = found && (found.kind !== "skip" || tracer) ? within(scope, element, found.path) : undefined;
+    if (tracer) traceMismatch(place, found, path);
     if (!found) return passed;
     if (found.kind === "skip") return { status: "skip", message: found.text() };
     const detail = found.isInconclusive
@@ -213,8 +214,9 @@ function compileElementsCheck(spec: JsonObject, place: Place, wording: Wording, 
   };
   return (scope, outer) => {
     let outcome: Verdict | undefined;
-    const elements = elementsOrNone(() => loop.elements(scope));
-    for (const [index, element] of elements.entries()) {
+    const elements = elementsOrNone(loop, scope);
+    for (let index = 0; index < elements.length; index++) {
+      const element = elements[index] ?? null;
       if (element === null) continue;
       if (spec.elementScope === true && !isObject(element)) {
         return {
@@ -245,9 +247,9 @@ function isLeftOut(loop: Loop, inner: Scope): boolean {
 }
 
 /** A list such as `keys(request.object.metadata.labels)` has no elements where there are no labels. */
-function elementsOrNone(elements: () => readonly Json[]): readonly Json[] {
+function elementsOrNone(loop: Loop, scope: Scope): readonly Json[] {
   try {
-    return elements();
+    return loop.elements(scope);
   } catch (error) {
     if (isDataError(error)) return [];
     throw error;

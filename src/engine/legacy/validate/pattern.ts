@@ -5,7 +5,7 @@ import { intern } from "../../../values/intern.ts";
 import { field, isArray, isObject, type Json, type JsonArray, type JsonObject } from "../../../values/json.ts";
 import { hasWildcard, matchesWildcard } from "../../../values/wildcard.ts";
 import { type Anchor, holdsAnchor, parseKey } from "../anchors.ts";
-import { compileScalarPattern } from "./scalar.ts";
+import { compileScalarPattern, type ScalarTest } from "./scalar.ts";
 
 export interface Mismatch {
   /** `skip` means that a conditional anchor did not hold, so the pattern does not apply. */
@@ -24,7 +24,8 @@ export type PatternTest = (value: Json, budget: Budget, readsFloats?: boolean) =
 
 /** One match in progress. */
 interface Walk {
-  readonly path: (string | number)[];
+  /** How many of `STEPS_TAKEN` lead here. */
+  depth: number;
   readonly readsFloats: boolean;
   /** For each conditional or existence anchor met, whether its key has been seen. */
   anchorsSeen: Map<string, boolean> | undefined;
@@ -34,18 +35,23 @@ interface Walk {
 
 type Check = (value: Json, walk: Walk) => Mismatch | undefined;
 
+/** The path to the value in hand. One match ends before the next begins, so all share it. */
+const STEPS_TAKEN: (string | number)[] = [""];
+
 const STEPS_PER_MISMATCH = 2;
 const STEPS_PER_WILDCARD_KEY = 4;
 const CHECKED_FIRST: readonly Anchor[] = ["condition", "existence", "equality", "negation"];
 
 /** `/spec/containers/0/`, as messages show it. */
 export function slashPath(path: FieldPath): string {
-  return `/${path.map((step) => `${step}/`).join("")}`;
+  let text = "/";
+  for (const step of path) text += `${step}/`;
+  return text;
 }
 
 function mismatch(kind: Mismatch["kind"], walk: Walk, text: (path: string) => string): Mismatch {
   walk.steps += STEPS_PER_MISMATCH;
-  const path = walk.path.slice();
+  const path = STEPS_TAKEN.slice(0, walk.depth);
   return { kind, path, text: () => text(slashPath(path)) };
 }
 
@@ -56,7 +62,7 @@ function skippedFor(reasons: readonly Mismatch[], walk: Walk): Mismatch {
 export function compilePattern(pattern: Json): PatternTest {
   const check = compileNode(pattern, []);
   return (value, budget, readsFloats = false) => {
-    const walk: Walk = { path: [], readsFloats, anchorsSeen: undefined, steps: 1 };
+    const walk: Walk = { depth: 0, readsFloats, anchorsSeen: undefined, steps: 1 };
     const found = check(value, walk);
     budget.spend(walk.steps);
     const isInconclusive = found?.kind === "fail" && walk.anchorsSeen && [...walk.anchorsSeen.values()].includes(false);
@@ -70,19 +76,47 @@ function compileNode(pattern: Json, keys: readonly string[]): Check {
   const matches = compileScalarPattern(pattern);
   return (value, walk) => {
     walk.steps += isArray(value) ? value.length : typeof value === "string" ? value.length >> 6 : 0;
-    if (isArray(value) ? value.every((item) => matches(item, walk.readsFloats)) : matches(value, walk.readsFloats))
-      return undefined;
-    return mismatch(
-      "fail",
-      walk,
-      (path) => `resource value '${goFormat(value)}' does not match '${goFormat(pattern)}' at path ${path}`,
-    );
+    const holds = isArray(value) ? allMatch(value, matches, walk) : matches(value, walk.readsFloats);
+    return holds ? undefined : wrongValue(value, pattern, walk);
   };
+}
+
+// A closure within a check would cost each call an allocation, so the texts of mismatches are made out here.
+
+function allMatch(values: JsonArray, matches: ScalarTest, { readsFloats }: Walk): boolean {
+  return values.every((item) => matches(item, readsFloats));
+}
+
+function wrongValue(value: Json, pattern: Json, walk: Walk): Mismatch {
+  return mismatch(
+    "fail",
+    walk,
+    (path) => `resource value '${goFormat(value)}' does not match '${goFormat(pattern)}' at path ${path}`,
+  );
+}
+
+function notAMap(value: Json, walk: Walk): Mismatch {
+  return mismatch(
+    "fail",
+    walk,
+    (path) =>
+      `pattern and resource have different structures. Path: ${path}. Expected map[string]interface {}, found ${goTypeName(value)}`,
+  );
+}
+
+function tooShort(length: number, wanted: number, walk: Walk): Mismatch {
+  return mismatch(
+    "fail",
+    walk,
+    () =>
+      `validate Array failed, array length mismatch, resource Array len is ${length} and pattern Array len is ${wanted}`,
+  );
 }
 
 function compileList(pattern: JsonArray): Check {
   const [first] = pattern;
-  const checks = (isArray(first) ? pattern : pattern.slice(0, 1)).map((item) => compileNode(item, []));
+  const isPositional = isArray(first);
+  const checks = (isPositional ? pattern : pattern.slice(0, 1)).map((item) => compileNode(item, []));
   const [check] = checks;
   return (value, walk) => {
     if (!isArray(value))
@@ -94,17 +128,11 @@ function compileList(pattern: JsonArray): Check {
     if (!check) return mismatch("fail", walk, () => "pattern Array empty");
     if (typeof first !== "object" || first === null) return check(value, walk);
     // A map describes every element. Lists within a list are matched by position.
-    const count = isArray(first) ? checks.length : value.length;
-    if (value.length < count)
-      return mismatch(
-        "fail",
-        walk,
-        () =>
-          `validate Array failed, array length mismatch, resource Array len is ${value.length} and pattern Array len is ${count}`,
-      );
+    const count = isPositional ? checks.length : value.length;
+    if (value.length < count) return tooShort(value.length, count, walk);
     let skips: Mismatch[] | undefined;
     for (let index = 0; index < count; index++) {
-      const found = descend(checks[index] ?? check, index, value[index] ?? null, walk);
+      const found = descend(isPositional ? (checks[index] ?? check) : check, index, value[index] ?? null, walk);
       if (!found) continue;
       if (found.kind !== "skip") return found;
       skips ??= [];
@@ -116,9 +144,9 @@ function compileList(pattern: JsonArray): Check {
 
 function descend(check: Check, step: string | number, value: Json, walk: Walk): Mismatch | undefined {
   walk.steps++;
-  walk.path.push(step);
+  STEPS_TAKEN[walk.depth++] = step;
   const found = check(value, walk);
-  walk.path.pop();
+  walk.depth--;
   return found;
 }
 
@@ -133,6 +161,8 @@ interface Member {
   /** Whether every object has the key, as with `constructor`, so that a plain read will not do. */
   readonly isInherited: boolean;
   readonly check: KeyCheck;
+  /** Set where `check` only applies this to the key's value, which spares another call. */
+  readonly below: Check | undefined;
 }
 
 function compileMembers(pattern: JsonObject, keys: readonly string[]): Member[] {
@@ -142,7 +172,13 @@ function compileMembers(pattern: JsonObject, keys: readonly string[]): Member[] 
     .map((written) => {
       const { anchor, key } = parseKey(written);
       const value = pattern[written] ?? null;
-      const check = compileMember(anchor, value, [...keys, key]);
+      const below =
+        anchor === "existence"
+          ? compileExistence(value)
+          : anchor === "negation"
+            ? forbid
+            : compileNode(value, [...keys, key]);
+      const check = compileMember(anchor, value, below);
       const isWild = allowsWildcards && hasWildcard(key);
       return {
         written,
@@ -152,6 +188,7 @@ function compileMembers(pattern: JsonObject, keys: readonly string[]): Member[] 
         isAnchored: anchor === "global" || holdsAnchor(value, [...CHECKED_FIRST, "global"]),
         isInherited: (anchor === "add" ? written : key) in Object.prototype,
         check: isWild ? everyMatchingKey(anchor, check) : check,
+        below: isWild || anchor === "condition" || anchor === "global" || value === "*" ? undefined : below,
       };
     });
 }
@@ -171,25 +208,22 @@ function compileMap(pattern: JsonObject, keys: readonly string[]): Check {
   );
 
   return (value, walk) => {
-    if (!isObject(value)) {
-      return mismatch(
-        "fail",
-        walk,
-        (path) =>
-          `pattern and resource have different structures. Path: ${path}. Expected map[string]interface {}, found ${goTypeName(value)}`,
-      );
-    }
+    if (!isObject(value)) return notAMap(value, walk);
     if (watched.length > 0) noteAnchors(watched, value, walk);
     let skips: Mismatch[] | undefined;
     let isUnmet = false;
     let checked = 0;
-    for (const { key, anchor, isOptional, isInherited, check } of ordered) {
-      const member = isInherited ? field(value, key) : value[key];
-      const found = isOptional && member === undefined ? undefined : check(member, key, walk, value);
-      checked++;
+    while (checked < ordered.length) {
+      const next = ordered[checked++] as Member;
+      const { key, below } = next;
+      const member = next.isInherited ? field(value, key) : value[key];
+      let found: Mismatch | undefined;
+      if (member !== undefined || !next.isOptional)
+        found = below ? descend(below, key, member ?? null, walk) : next.check(member, key, walk, value);
+      if (!found && !skips) continue;
       if (found?.kind === "skip" && checked <= first.length && (!found.isGlobal || isUnmet)) {
         skips = [...(skips ?? []), found];
-        isUnmet ||= anchor === "condition";
+        isUnmet ||= next.anchor === "condition";
       } else if (found && !isUnmet) return found;
       // A condition deeper within an optional key skips this map only if no other anchor here applied.
       if (skips && checked === first.length && (isUnmet || skips.length === checked)) return skippedFor(skips, walk);
@@ -220,9 +254,7 @@ function everyMatchingKey(anchor: Anchor | undefined, at: KeyCheck): KeyCheck {
   };
 }
 
-function compileMember(anchor: Anchor | undefined, pattern: Json, keys: readonly string[]): KeyCheck {
-  const check =
-    anchor === "existence" ? compileExistence(pattern) : anchor === "negation" ? forbid : compileNode(pattern, keys);
+function compileMember(anchor: Anchor | undefined, pattern: Json, check: Check): KeyCheck {
   switch (anchor) {
     case "equality":
     case "existence":
