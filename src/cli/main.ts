@@ -8,14 +8,14 @@ import { loadBundle } from "./load-bundle.ts";
 import { parseCommandLine } from "./parser.ts";
 import { programOf } from "./program.ts";
 
-const SHORT_LIVED = ["apply", "check", "test", "explain", "lint"];
+const CODE_CACHED = ["apply", "check", "test", "explain", "lint", "serve"];
 const commandFolder = join(__dirname, "commands");
 
 /** Only the requested command's bundle, or else all of them, for help, suggestions and completion. */
 function loadCommands(requested = ""): Command[] {
   const files = readdirSync(commandFolder).filter((file) => file.endsWith(".js"));
   const own = files.filter((file) => file === `${requested}.js`);
-  const load = SHORT_LIVED.includes(requested) ? loadBundle : require;
+  const load = CODE_CACHED.includes(requested) ? loadBundle : require;
   return (own.length > 0 ? own : files).map(
     (file) => (load(join(commandFolder, file)) as { readonly command: Command }).command,
   );

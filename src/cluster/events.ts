@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import type { KubeClient } from "../kube/client.ts";
 import { isNamespaceTerminating, isNotFound } from "../kube/errors.ts";
@@ -132,7 +132,7 @@ export class EventRecorder {
     return {
       apiVersion: "events.k8s.io/v1",
       kind: "Event",
-      metadata: { namespace: namespaceOf(regarding) || "default", name: `${stem}.${randomBytes(8).toString("hex")}` },
+      metadata: { namespace: namespaceOf(regarding) || "default", name: `${stem}.${randomUUID().replaceAll("-", "").slice(-16)}` },
       eventTime: formatMicroTime(Date.now()),
       reportingController: source,
       reportingInstance: this.instance,

@@ -65,7 +65,7 @@ export class Site {
   ) {}
 
   at(...steps: FieldPath): Site {
-    return new Site(this.diagnostics, this.tracer, this.rule, [...this.path, ...steps], this.traits);
+    return new Site(this.diagnostics, this.tracer, this.rule, this.path.concat(steps), this.traits);
   }
 
   inRule(rule: string): Site {

@@ -67,7 +67,8 @@ class Validation {
   }
 
   private checkObject(value: JsonObject, schema: Schema): void {
-    for (const [name, member] of Object.entries(value)) {
+    for (const name of Object.keys(value)) {
+      const member = value[name] ?? null;
       const known = schema.field(name);
       this.path.push(name);
       // The API server treats a null field as absent.
@@ -76,6 +77,10 @@ class Validation {
         this.report("unknown-field", `unknown field "${name}"`, didYouMean(name, schema.fieldNames));
       this.path.pop();
     }
+    if (schema.node.required || schema.node.not || schema.node.oneOf) this.checkPresence(value, schema);
+  }
+
+  private checkPresence(value: JsonObject, schema: Schema): void {
     const isSet = (name: string): boolean => (field(value, name) ?? null) !== null;
     for (const name of stringsAt(schema.node, "required")) {
       if (!isSet(name) && schema.field(name)?.default === undefined)
@@ -109,10 +114,11 @@ class Validation {
       const hint = didYouMean(String(value), allowed.map(String)) ?? `use one of ${allowed.join(", ")}`;
       this.report("enum", `unsupported value "${value}"`, hint);
     }
-    const [size, least, most, unit] =
-      typeof value === "string"
-        ? [[...value].length, numberAt(node, "minLength"), numberAt(node, "maxLength"), " characters long"]
-        : [Number(value), numberAt(node, "minimum"), numberAt(node, "maximum"), ""];
+    const isText = typeof value === "string";
+    const least = numberAt(node, isText ? "minLength" : "minimum");
+    const most = numberAt(node, isText ? "maxLength" : "maximum");
+    if (least === undefined && most === undefined) return;
+    const [size, unit] = isText ? [[...value].length, " characters long"] : [Number(value), ""];
     if (least !== undefined && size < least) this.report("constraint", `must be at least ${least}${unit}`);
     if (most !== undefined && size > most) this.report("constraint", `must be at most ${most}${unit}`);
   }

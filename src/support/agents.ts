@@ -2,6 +2,7 @@ import http, { type ClientRequest } from "node:http";
 import https from "node:https";
 import { isIPv6, type Socket } from "node:net";
 import { createSecureContext, type SecureContext } from "node:tls";
+import { isDeepStrictEqual } from "node:util";
 import { lazy } from "../values/bounded-cache.ts";
 import { type ProxyRule, proxyRule } from "./proxy.ts";
 import { explainDistrust, trustedAuthorities } from "./trusted-authorities.ts";
@@ -26,9 +27,20 @@ const authorities = lazy(() => trustedAuthorities());
 /** Shared, since it takes tens of milliseconds to build. */
 const sharedTrust = lazy(() => createSecureContext({ ca: authorities() }));
 
-function withTrust(options: Options): Options {
-  if (options.ca || options.rejectUnauthorized === false) return options;
-  return options.cert ? { ...options, ca: authorities() } : { ...options, secureContext: sharedTrust() };
+type Identity = Pick<Options, "ca" | "cert" | "key">;
+
+/** Gives connections their context, which is made once for as long as the certificates and the key stay the same. */
+function contextSharer(): (options: Options) => Options {
+  let latest: { readonly identity: Identity; readonly secureContext: SecureContext } | undefined;
+  return (options) => {
+    const { ca, cert, key } = options;
+    const usesSystem = !ca && options.rejectUnauthorized !== false;
+    if (usesSystem && !cert) return { ...options, secureContext: sharedTrust() };
+    const identity = { ca: usesSystem ? authorities() : ca, cert, key };
+    if (!latest || !isDeepStrictEqual(latest.identity, identity))
+      latest = { identity, secureContext: createSecureContext(identity) };
+    return { ...options, secureContext: latest.secureContext };
+  };
 }
 
 /** A pool of connections that honours the proxy variables, and trusts the system's authorities unless given a `ca`. */
@@ -40,6 +52,7 @@ export function createAgent(protocol: string, settings: AgentSettings = {}): htt
     Hooks["createConnection"],
     Hooks["addRequest"],
   ];
+  const withTrust = contextSharer();
   const targetOf = ({ host, port }: Options): URL =>
     new URL(`${protocol}//${isIPv6(host ?? "") ? `[${host}]` : host}:${port}`);
 

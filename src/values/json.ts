@@ -40,44 +40,52 @@ export function withoutField(object: JsonObject, key: string): JsonObject {
   return copy;
 }
 
-export function valueAt(value: Json | undefined, ...keys: readonly string[]): Json | undefined {
+function follow(value: Json | undefined, keys: readonly string[]): Json | undefined {
   let current = value;
-  for (const key of keys) current = field(current, key);
+  for (let at = 0; at < keys.length && current !== undefined; at++) current = field(current, keys[at] ?? "");
   return current;
 }
 
+function listAt(value: Json | undefined, keys: readonly string[]): JsonArray {
+  const found = follow(value, keys);
+  return isArray(found) ? found : [];
+}
+
+export function valueAt(value: Json | undefined, ...keys: readonly string[]): Json | undefined {
+  return follow(value, keys);
+}
+
 export function stringAt(value: Json | undefined, ...keys: readonly string[]): string | undefined {
-  const found = valueAt(value, ...keys);
+  const found = follow(value, keys);
   return typeof found === "string" ? found : undefined;
 }
 
 export function booleanAt(value: Json | undefined, ...keys: readonly string[]): boolean | undefined {
-  const found = valueAt(value, ...keys);
+  const found = follow(value, keys);
   return typeof found === "boolean" ? found : undefined;
 }
 
 export function numberAt(value: Json | undefined, ...keys: readonly string[]): number | undefined {
-  const found = valueAt(value, ...keys);
+  const found = follow(value, keys);
   return isNumber(found) ? Number(found) : undefined;
 }
 
 export function objectAt(value: Json | undefined, ...keys: readonly string[]): JsonObject | undefined {
-  const found = valueAt(value, ...keys);
+  const found = follow(value, keys);
   return isObject(found) ? found : undefined;
 }
 
 /** The list at a path, or an empty one. */
 export function arrayAt(value: Json | undefined, ...keys: readonly string[]): JsonArray {
-  const found = valueAt(value, ...keys);
-  return isArray(found) ? found : [];
+  return listAt(value, keys);
 }
 
 export function objectsAt(value: Json | undefined, ...keys: readonly string[]): JsonObject[] {
-  return arrayAt(value, ...keys).filter(isObject);
+  return listAt(value, keys).filter(isObject);
 }
 
 export function stringsAt(value: Json | undefined, ...keys: readonly string[]): string[] {
-  return arrayAt(value, ...keys).filter((item) => typeof item === "string");
+  return listAt(value, keys).filter((item) => typeof item === "string");
 }
 
 export function jsonEquals(left: Json | undefined, right: Json | undefined): boolean {

@@ -59,7 +59,7 @@ export async function convert(
   for (const { text } of [facts, ...exceptions].flatMap(differencesMetBy))
     notes.add(`The result follows Keelson's reading of the original, where ${text}.`);
   const origins = new Map([
-    ...autogenRules(facts.document).map(({ rule, from }) => [`legacy ${rule.name}`, rules[from]?.name ?? ""] as const),
+    ...autogenRules(facts.document).map(({ name, from }) => [`legacy ${name}`, rules[from]?.name ?? ""] as const),
     ...rules.flatMap(({ name, policies }) => policies.map((each) => [`cel ${nameOf(each)}`, name] as const)),
   ]);
   const pair: Pair = {

@@ -25,7 +25,7 @@ function namedKinds({ name, source: { policy, rule, setting } }: ConvertedRule, 
     { name, kinds: ["Pod"] },
     ...autogenRules(policy)
       .filter(({ from }) => from === index)
-      .map((each) => ({ name: String(each.rule.name), kinds: each.controllers })),
+      .map((each) => ({ name: each.name, kinds: each.controllers })),
   ];
   const named = variants.filter((each) => matchesAnyWildcard(ruleNames, each.name));
   return named.length === variants.length

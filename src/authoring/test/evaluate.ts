@@ -33,6 +33,7 @@ export interface Selection {
 export interface Judged {
   readonly manifest: Manifest;
   readonly outcome: OfflineOutcome;
+  readonly title: string;
 }
 
 /** A resource that an expectation can name: one that was submitted, or the target of a mutation. */
@@ -58,14 +59,9 @@ export class SuiteRun {
     const { resources, payloads } = this.suite;
     const judged: Judged[] = [];
     for (const manifest of [...resources, ...payloads]) {
-      judged.push({
-        manifest,
-        outcome: await this.evaluator.evaluate(manifest.value, {
-          operation,
-          omitsFields: true,
-          isPayload: payloads.includes(manifest),
-        }),
-      });
+      const isPayload = payloads.includes(manifest);
+      const outcome = await this.evaluator.evaluate(manifest.value, { operation, omitsFields: true, isPayload });
+      judged.push({ manifest, outcome, title: titleOf(outcome.submitted, manifest.file) });
     }
     this.judged.set(operation, judged);
     return judged;
@@ -83,10 +79,11 @@ export function titleOf(object: JsonObject, file = ""): string {
 }
 
 function isNamed({ object, title }: Subject, written: string): boolean {
-  const [name, namespace] = [stringAt(object, "metadata", "name"), stringAt(object, "metadata", "namespace")];
-  if (written === name || written === title || title.endsWith(`/${written}`)) return true;
+  if (title.endsWith(written) && (title.length === written.length || title.at(-written.length - 1) === "/")) return true;
+  const name = stringAt(object, "metadata", "name");
+  if (written === name) return true;
   // Tests often put a cluster-scoped resource in `default`, as Kyverno's CLI once did.
-  return !namespace && written === `default/${name}`;
+  return written.startsWith("default/") && written === `default/${name}` && !stringAt(object, "metadata", "namespace");
 }
 
 function isAbout({ policy, policyKinds }: Expectation, facts: PolicyFacts, suite: Suite): boolean {
@@ -109,18 +106,16 @@ function answers({ rule }: Expectation, result: RuleResult): boolean {
 }
 
 function subjectsOf(judged: readonly Judged[], isWanted: (result: RuleResult) => boolean): Subject[] {
-  return judged.flatMap(({ manifest, outcome }) => {
+  const subjects: Subject[] = [];
+  for (const { outcome, title } of judged) {
     const results = outcome.results.filter(isWanted);
-    const targets = results.flatMap((result) =>
-      result.target
-        ? [{ object: result.target.object, title: titleOf(result.target.object), outcome, results: [result] }]
-        : [],
-    );
-    return [
-      { object: outcome.submitted, title: titleOf(outcome.submitted, manifest.file), outcome, results },
-      ...targets,
-    ];
-  });
+    subjects.push({ object: outcome.submitted, title, outcome, results });
+    for (const result of results) {
+      const object = result.target?.object;
+      if (object) subjects.push({ object, title: titleOf(object), outcome, results: [result] });
+    }
+  }
+  return subjects;
 }
 
 /** The object as the result's policy left it. */
@@ -186,8 +181,9 @@ export async function evaluateExpectation(
     await run.judgements(expectation.operation),
     (result) => policies.includes(result.policy) && answers(expectation, result),
   );
+  const ownKind = kind.split("/").at(-1);
   const ofKind = (list: Subject[]): Subject[] => {
-    const narrowed = list.filter(({ object }) => object.kind === kind.split("/").at(-1));
+    const narrowed = list.filter(({ object }) => object.kind === ownKind);
     return narrowed.length > 0 ? narrowed : list;
   };
   const row = (resource: string, rest: Pick<Row, "outcome" | "reason"> & Partial<Row>): Row => ({

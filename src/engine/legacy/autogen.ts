@@ -1,3 +1,4 @@
+import { lazy } from "../../values/bounded-cache.ts";
 import {
   isArray,
   isObject,
@@ -20,7 +21,11 @@ const MAX_RULE_NAME_LENGTH = 63;
 const POD_PATH = /\b(request\.(?:object|oldObject))\.(?=spec\b|metadata\b(?!\.(?:namespace|name)\b))/g;
 
 export interface AutogenRule {
-  readonly rule: JsonObject;
+  readonly name: string;
+  /** The rule's `match` and `exclude` alone. */
+  readonly blocks: JsonObject;
+  /** Made when first asked for, since most runs never meet a controller. */
+  readonly rule: () => JsonObject;
   /** The index of the rule that it was made from. */
   readonly from: number;
   /** The only kinds that it judges, though its `match` keeps whatever others the original names beside Pods. */
@@ -81,10 +86,13 @@ export function autogenRules(policy: JsonObject): AutogenRule[] {
       const qualified = kinds.map((kind) =>
         POD_CONTROLLERS.has(kind) ? `${POD_CONTROLLERS.get(kind)}/${kind}` : kind,
       );
+      const name = `${prefix}${rule.name}`.slice(0, MAX_RULE_NAME_LENGTH);
       return {
+        name,
         from,
         controllers: kinds.map((kind) => parseKindSelector(kind)?.kind ?? kind),
-        rule: { ...moveRule(rule, path, qualified), name: `${prefix}${rule.name}`.slice(0, MAX_RULE_NAME_LENGTH) },
+        blocks: moveRule({ match: rule.match ?? null, exclude: rule.exclude ?? null }, path, qualified),
+        rule: lazy(() => ({ ...moveRule(rule, path, qualified), name })),
       };
     });
   });

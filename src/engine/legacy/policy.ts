@@ -10,10 +10,10 @@ import { namesOnlySorts, namesRequester, type RequestTest } from "../match/filte
 import type { CompiledPolicy, Phase } from "../policy.ts";
 import type { Request } from "../request.ts";
 import { AUDIT, type Enforcement, type RuleResult, resultOf } from "../result.ts";
-import type { Trait } from "../site.ts";
+import type { Tracer } from "../site.ts";
 import { Site } from "../site.ts";
 import { bySort } from "../sort.ts";
-import { autogenRules, inAnyVersion } from "./autogen.ts";
+import { type AutogenRule, autogenRules, inAnyVersion } from "./autogen.ts";
 import { compileMatchConditions } from "./match-conditions.ts";
 import { Place, type Usage } from "./place.ts";
 import { checkPolicy } from "./policy-checks.ts";
@@ -44,60 +44,73 @@ function enforcementOf(rule: JsonObject, site: Site, spec: JsonObject, specSite:
   return block ? compileEnforcement(block, site.at("validate"), spec, specSite) : { mayDeny: false, of: () => AUDIT };
 }
 
+/** It can only repeat the mistakes of its original, so it compiles when it first meets a controller. */
+function twinOf(original: Rule, autogen: AutogenRule, owner: RuleOwner, tracer: Tracer | undefined): Rule {
+  const { name, from, blocks, rule, controllers } = autogen;
+  const { type, mayDeny, traits, lookups } = original.facts;
+  const site = lazy(() => new Site([], tracer).at("spec", "rules", from).inRule(name));
+  const named = lazy(() => compileMatch(inAnyVersion(blocks), site(), owner.namespace));
+  const selectors = selectorsOf(objectAt(blocks, "match"));
+  return {
+    ...original,
+    facts: {
+      name,
+      type,
+      selectors,
+      isAutogen: true,
+      mayDeny,
+      traits,
+      lookups,
+      get source() {
+        return rule();
+      },
+    },
+    matches: (request) => named()(request) && controllers.includes(request.kind.kind),
+    run: lazy(() => compileRule(rule(), new Place(site()), owner)),
+  };
+}
+
 /** A ClusterPolicy or a Policy. */
 export function compileLegacyPolicy(document: JsonObject, documentSite: Site, policyKind: PolicyKind): CompiledPolicy {
   const identity = identityOf(document);
   const owner: RuleOwner = { ...identity, key: qualifiedName(identity) };
   const spec = objectAt(document, "spec") ?? {};
+  const specSite = documentSite.at("spec");
   const usages: Usage[] = [];
-  const traitsByRule: Set<Trait>[] = [];
 
-  const build = (rule: JsonObject, index: number, controllers?: readonly string[]): Rule => {
-    const isAutogen = controllers !== undefined;
+  const build = (rule: JsonObject, index: number): Rule => {
     const name = stringAt(rule, "name") ?? "";
-    // An autogen rule can only repeat the mistakes of its original.
-    const specSite = (isAutogen ? new Site([], documentSite.tracer) : documentSite).at("spec");
     const place = new Place(specSite.at("rules", index).inRule(name));
-    const named = compileMatch(isAutogen ? inAnyVersion(rule) : rule, place.site, identity.namespace);
-    const matches: typeof named = controllers
-      ? (request) => named(request) && controllers.includes(request.kind.kind)
-      : named;
-    const run = lazy(() => compileRule(rule, place, owner));
-    // Most runs never meet a controller, so autogen rules compile when one first matches.
-    if (!isAutogen) run();
-    usages[index] ??= place.usage;
-    traitsByRule[index] ??= place.site.traits;
-    const [{ lookups }, traits] = [usages[index], traitsByRule[index]];
+    const matches = compileMatch(rule, place.site, identity.namespace);
+    const run = compileRule(rule, place, owner);
+    usages[index] = place.usage;
+    const { traits } = place.site;
     const { mayDeny, of } = enforcementOf(rule, place.site, spec, specSite);
     const filters = ["match", "exclude"].flatMap((block) => filtersOf(objectAt(rule, block)).filters);
     if (filters.some(({ filter }) => namesRequester(filter))) traits.add("readsRequester");
     const [type = "validate"] = ruleTypesOf(rule);
     // What a CEL rule finds without looking at the object is no violation that the object could have had before.
     const forbidsRequest = objectAt(rule, "validate", "cel") !== undefined && !traits.has("readsObject");
+    const selectors = selectorsOf(objectAt(rule, "match"));
     return {
-      facts: {
-        name,
-        type,
-        selectors: selectorsOf(objectAt(rule, "match")),
-        isAutogen,
-        mayDeny,
-        traits,
-        lookups: [...lookups],
-        source: rule,
-      },
+      facts: { name, type, selectors, isAutogen: false, mayDeny, traits, lookups: [...place.usage.lookups], source: rule },
       matches,
       matchesBySort: !identity.namespace && filters.every(({ filter }) => namesOnlySorts(filter)),
       isMatched: false,
       enforcement: of,
-      run,
+      run: () => run,
       allowsExistingViolations:
         type === "validate" && !forbidsRequest && booleanAt(rule, "validate", "allowExistingViolations") !== false,
     };
   };
 
-  const written = objectsAt(spec, "rules").map((rule, index) => build(rule, index));
+  const written = objectsAt(spec, "rules").map(build);
   const generated = autogenRules(document);
-  const rules = [...written, ...generated.map(({ rule, from, controllers }) => build(rule, from, controllers))];
+  const twins = generated.flatMap((autogen) => {
+    const original = written[autogen.from];
+    return original ? twinOf(original, autogen, owner, documentSite.tracer) : [];
+  });
+  const rules = [...written, ...twins];
   const failurePolicy = stringAt(spec, "webhookConfiguration", "failurePolicy") ?? stringAt(spec, "failurePolicy");
   const facts: PolicyFacts = {
     ...identity,
@@ -108,7 +121,9 @@ export function compileLegacyPolicy(document: JsonObject, documentSite: Site, po
     admission: spec.admission !== false,
     background: spec.background !== false,
     failurePolicy: failurePolicy === "Ignore" ? "Ignore" : "Fail",
-    autogen: generated.length > 0 ? { rules: generated.map(({ rule }) => rule) } : {},
+    get autogen(): JsonObject {
+      return generated.length > 0 ? { rules: generated.map(({ rule }) => rule()) } : {};
+    },
   };
   checkPolicy(facts, usages, documentSite);
 

@@ -74,8 +74,7 @@ export function selectorsOf(match: JsonObject | undefined): Selector[] {
     const named = first("operations");
     const operations = named && OPERATIONS.filter((operation) => named.includes(operation));
     const kinds = first("kinds") ? stringsAt(filter, "resources", "kinds") : ["*"];
-    return kinds
-      .flatMap((kind) => parseKindSelector(kind) ?? [])
-      .map((kind) => ({ ...kind, operations, namespaces: first("namespaces") }));
+    const namespaces = first("namespaces");
+    return kinds.flatMap((kind) => parseKindSelector(kind) ?? []).map((kind) => ({ operations, namespaces, ...kind }));
   });
 }

@@ -17,9 +17,17 @@ export interface DocumentOptions {
   readonly onProblem: (path: FieldPath, problem: string, hint?: string) => void;
 }
 
+/** Whether nothing in a value could be a variable or a reference. */
+function isPlain(value: Json): boolean {
+  if (typeof value === "string") return !value.includes("{{") && !value.includes("$(");
+  if (isArray(value)) return value.every(isPlain);
+  return !isObject(value) || (Object.keys(value).every(isPlain) && Object.values(value).every(isPlain));
+}
+
 /** A JSON value whose strings and keys may hold `{{ }}` variables and `$( )` references. */
 export function compileDocument(document: Json, options: DocumentOptions): Template {
   const constant = (value: Json): Template => ({ constant: value, fill: () => value });
+  if (isPlain(document)) return constant(document);
   const isConstant = (template: Template): boolean => template.constant !== undefined;
 
   const text = (source: string, path: FieldPath): Template => {
