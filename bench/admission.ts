@@ -86,6 +86,16 @@ async function measureDialect(
   const own = await registeredWebhook(plane, server);
   await imitate(floor, own, pods);
   printPairs(`${name}: CPU for a dry run`, "µs", await reviews([own, floor], pods, denials), cpuOf, share(0.75));
+  const batched = await reviews([own, { ...floor, path: "/batched" }], pods, denials);
+  printPairs("the same, beside a floor that batches", "µs", batched, cpuOf, share());
+  const alone = (webhook: Webhook): Webhook & Target => ({ ...straight(webhook, pods, denials), clients: 1 });
+  printPairs(
+    "the same, beside the plain floor, with one client",
+    "µs",
+    await rounds([alone(own), alone(floor)]),
+    cpuOf,
+    share(),
+  );
   const reports = await serveKeelson(plane, { roles: "reports" });
   await untilIdle(reports.daemon.pid);
   const [droppedBefore, createdBefore] = [await droppedEvents(server), await createsBy(server)];

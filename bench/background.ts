@@ -9,6 +9,7 @@ import { legacyPolicy } from "../test/support/admission.ts";
 import { type Server, serveKeelson, startCluster } from "../test/support/keelson.ts";
 import { waitUntil } from "../test/support/wait.ts";
 import { WRITERS } from "./support/bare-writes.ts";
+import { counterOf } from "./support/cluster.ts";
 import { alternate, costs, printPairHeading, printPairs } from "./support/rounds.ts";
 
 const COPIES = 2_000;
@@ -19,8 +20,8 @@ function dataOf(text: string): JsonObject {
 }
 
 async function untilWritten(server: Server, count: number): Promise<void> {
-  const line = `keelson_background_writes_total{action="generated"} ${count}\n`;
-  await waitUntil(`${count} writes`, async () => (await server.metrics()).includes(line), {
+  const written = (): Promise<number> => counterOf(server, 'keelson_background_writes_total{action="generated"}');
+  await waitUntil(`${count} writes`, async () => (await written()) === count, {
     timeoutMs: 600_000,
     intervalMs: 50,
   });

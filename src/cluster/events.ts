@@ -45,6 +45,9 @@ interface Occurrences {
   sentAtMs?: number;
 }
 
+/** Anyone can flood admission with denials. Other roles' Events come with as many writes, and must keep up with them. */
+export const EVENT_WRITERS = { few: 3, many: 16 } as const;
+
 const MAX_NOTE_BYTES = 1024;
 const FLUSH_MS = 5_000;
 const MAX_REMEMBERED = 4096;
@@ -63,9 +66,10 @@ export class EventRecorder {
     private readonly config: () => Config,
     private readonly metrics: Metrics,
     log: Logger,
+    concurrency: number = EVENT_WRITERS.few,
   ) {
     this.queue = new WorkQueue({
-      concurrency: 3,
+      concurrency,
       maxRetries: 3,
       work: (key) => this.send(key),
       onError: (error, _key, willRetry) => {
@@ -132,7 +136,10 @@ export class EventRecorder {
     return {
       apiVersion: "events.k8s.io/v1",
       kind: "Event",
-      metadata: { namespace: namespaceOf(regarding) || "default", name: `${stem}.${randomUUID().replaceAll("-", "").slice(-16)}` },
+      metadata: {
+        namespace: namespaceOf(regarding) || "default",
+        name: `${stem}.${randomUUID().replaceAll("-", "").slice(-16)}`,
+      },
       eventTime: formatMicroTime(Date.now()),
       reportingController: source,
       reportingInstance: this.instance,

@@ -7,7 +7,7 @@ import { UsageError } from "../support/exit.ts";
 import { sleep } from "../support/timer.ts";
 import type { Cluster } from "./cluster.ts";
 import { ClusterEvaluator, clusterWorld } from "./evaluator.ts";
-import { EventRecorder } from "./events.ts";
+import { EVENT_WRITERS, EventRecorder } from "./events.ts";
 import { keepDiscoveryFresh } from "./fresh-discovery.ts";
 import { Handover } from "./handover.ts";
 import { Identities } from "./identities.ts";
@@ -59,6 +59,7 @@ export async function loadInstallation(
   const world = clusterWorld(cluster, settings);
   followMetricsConfig(cluster);
   await informers.synced();
+  const eventWriters = roles.includes("admission") ? EVENT_WRITERS.few : EVENT_WRITERS.many;
   return {
     ...cluster,
     policies,
@@ -73,7 +74,7 @@ export async function loadInstallation(
       allowNamespacedHttp: settings.allowHTTPInNamespacedPolicies,
     }),
     identities: new Identities(client, names, roles),
-    events: new EventRecorder(client, settings, () => config.current, metrics, log),
+    events: new EventRecorder(client, settings, () => config.current, metrics, log, eventWriters),
     results: new ResultMetrics(metrics),
     handover: settings.handover ? new Handover(client, names) : undefined,
   };

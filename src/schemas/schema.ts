@@ -14,8 +14,11 @@ export class Schema {
   readonly patchMergeKey: string | undefined;
   /** Any of `merge`, `retainKeys` and `replace`. */
   readonly patchStrategies: readonly string[];
+  /** The fields that identify an element of a `map` list. An absent one counts as `items.field(key).default`. */
+  readonly listMapKeys: readonly string[];
   private readonly properties: JsonObject | undefined;
   private readonly children = new Map<Json, Schema>();
+  private readonly fields = new Map<string, Schema>();
 
   constructor(
     node: JsonObject,
@@ -27,11 +30,17 @@ export class Schema {
     this.properties = objectAt(this.node, "properties");
     this.patchMergeKey = stringAt(this.node, "x-kubernetes-patch-merge-key");
     this.patchStrategies = stringAt(this.node, "x-kubernetes-patch-strategy")?.split(",") ?? [];
+    const keys = stringsAt(this.node, "x-kubernetes-list-map-keys");
+    this.listMapKeys = keys.length > 0 || this.patchMergeKey === undefined ? keys : [this.patchMergeKey];
   }
 
   /** A declared field of an object, or any value of a map. */
   field(name: string): Schema | undefined {
-    return this.child(objectAt(this.properties, name)) ?? this.values;
+    const known = this.fields.get(name);
+    if (known) return known;
+    const declared = this.child(objectAt(this.properties, name));
+    if (declared) this.fields.set(name, declared);
+    return declared ?? this.values;
   }
 
   /** The declared fields. Empty for a map. */
@@ -73,12 +82,6 @@ export class Schema {
     if (declared === "atomic" || declared === "set" || declared === "map") return declared;
     if (!this.patchStrategies.includes("merge")) return "atomic";
     return this.patchMergeKey === undefined ? "set" : "map";
-  }
-
-  /** The fields that identify an element of a `map` list. An absent one counts as `items.field(key).default`. */
-  get listMapKeys(): readonly string[] {
-    const keys = stringsAt(this.node, "x-kubernetes-list-map-keys");
-    return keys.length > 0 || this.patchMergeKey === undefined ? keys : [this.patchMergeKey];
   }
 
   /** Whether server-side apply replaces this object or map whole. */

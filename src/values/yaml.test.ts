@@ -33,6 +33,14 @@ test("keys are text, whatever they spell", () => {
   expect(canonicalJson(parseYaml("on: 1\n__proto__: 2\n010: 3"))).toBe('{"8":3,"__proto__":2,"true":1}');
 });
 
+test("keys that differ only beyond ASCII stay apart, and a short text sees nothing of a longer one", () => {
+  const keys = ["né", "nè", "nÿ", "n\u013a", "n\u0123"];
+  const source = keys.map((key) => `${key}: ${key}\n`).join("");
+  expect(parseBlockYaml(source)).toEqual(Object.fromEntries(keys.map((key) => [key, key])));
+  expect(parseBlockYaml(`a: ${"b".repeat(100_000)}\nc: d`).c).toBe("d");
+  expect(parseBlockYaml("a:")).toEqual({ a: null });
+});
+
 const PIECES = [
   "a",
   "b c",

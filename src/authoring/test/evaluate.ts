@@ -79,7 +79,8 @@ export function titleOf(object: JsonObject, file = ""): string {
 }
 
 function isNamed({ object, title }: Subject, written: string): boolean {
-  if (title.endsWith(written) && (title.length === written.length || title.at(-written.length - 1) === "/")) return true;
+  if (title.endsWith(written) && (title.length === written.length || title.at(-written.length - 1) === "/"))
+    return true;
   const name = stringAt(object, "metadata", "name");
   if (written === name) return true;
   // Tests often put a cluster-scoped resource in `default`, as Kyverno's CLI once did.

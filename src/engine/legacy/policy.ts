@@ -93,7 +93,16 @@ export function compileLegacyPolicy(document: JsonObject, documentSite: Site, po
     const forbidsRequest = objectAt(rule, "validate", "cel") !== undefined && !traits.has("readsObject");
     const selectors = selectorsOf(objectAt(rule, "match"));
     return {
-      facts: { name, type, selectors, isAutogen: false, mayDeny, traits, lookups: [...place.usage.lookups], source: rule },
+      facts: {
+        name,
+        type,
+        selectors,
+        isAutogen: false,
+        mayDeny,
+        traits,
+        lookups: [...place.usage.lookups],
+        source: rule,
+      },
       matches,
       matchesBySort: !identity.namespace && filters.every(({ filter }) => namesOnlySorts(filter)),
       isMatched: false,

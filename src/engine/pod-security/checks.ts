@@ -122,13 +122,15 @@ export const HOST_FIELDS: readonly string[][] = [
   ["lifecycle", "preStop"],
 ].flatMap((handler) => ["httpGet", "tcpSocket"].map((action) => [...handler, action, "host"]));
 
-export const probeHosts: Check = (pod) =>
-  pod.containers.flatMap((container) =>
-    HOST_FIELDS.flatMap((keys) => {
-      const value = valueAt(container.value, ...keys);
-      return value ? [finding(container, keys, { value })] : [];
-    }),
-  );
+export const probeHosts: Check = (pod) => {
+  const findings: Finding[] = [];
+  for (const container of pod.containers)
+    for (const keys of HOST_FIELDS) {
+      const value = container.value[keys[0] ?? ""] && valueAt(container.value, ...keys);
+      if (value) findings.push(finding(container, keys, { value }));
+    }
+  return findings;
+};
 
 export const appArmor: Check = (pod) => {
   const findings = forbidden(everyHolder(pod), ["appArmorProfile", "type"], isConfined);

@@ -1,6 +1,6 @@
 import { type Deletion, describeObject, type Failure } from "../../cluster/cleanup/plan.ts";
 import type { EventSettings } from "../../cluster/events.ts";
-import { EventRecorder, type PolicyEvent } from "../../cluster/events.ts";
+import { EVENT_WRITERS, EventRecorder, type PolicyEvent } from "../../cluster/events.ts";
 import type { Labels } from "../../cluster/metrics/registry.ts";
 import type { PolicyFacts } from "../../engine/facts.ts";
 import { policyKey } from "../../engine/kinds.ts";
@@ -60,6 +60,7 @@ export class Ledger {
       () => deps.config.current,
       metrics,
       log,
+      EVENT_WRITERS.many,
     );
   }
 

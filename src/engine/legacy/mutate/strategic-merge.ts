@@ -155,7 +155,8 @@ function mergeList(current: JsonArray, patch: JsonArray, schema: Schema | undefi
   const oldCount = entries.length;
   budget.spend(oldCount);
   const sought = keepsElements ? items.filter((item) => !isTied(item)) : [];
-  const positions = new Map(sought.map((item): [unknown, number[]] => [bucketOf(item, schema, budget), []]));
+  const positions = new Map<unknown, number[]>();
+  for (const item of sought) positions.set(bucketOf(item, schema, budget), []);
   const index = (at: number): void => void positions.get(bucketOf(entries[at] ?? null, schema, budget))?.push(at);
   if (positions.size > 0) for (let at = 0; at < oldCount; at++) index(at);
   const positionOf = (item: Json): number | undefined => {
@@ -178,9 +179,15 @@ function mergeList(current: JsonArray, patch: JsonArray, schema: Schema | undefi
   }
   // As in Kyverno, the entries that a patch names come first in a keyed list. Users' expected results show that order.
   // Where entries have a second key, such as a port's protocol, only new ones do.
-  const first = isKeyed ? [...named].map((at) => entries[at]) : [];
-  if (isKeyed) for (const at of named) entries[at] = undefined;
-  return first.concat(entries).filter((value) => value !== undefined);
+  const merged: Json[] = [];
+  const take = (at: number): void => {
+    const entry = entries[at];
+    if (entry !== undefined) merged.push(entry);
+    entries[at] = undefined;
+  };
+  if (isKeyed) for (const at of named) take(at);
+  for (let at = 0; at < entries.length; at++) take(at);
+  return merged;
 }
 
 /** Init containers run in order, so a loop that edits only some of them must not move any. New ones keep their places. */
@@ -188,6 +195,7 @@ export function inOriginalOrder(merged: JsonObject, original: JsonObject, budget
   const path = [...(podTemplatePath(String(original.kind)) ?? []), "spec", "initContainers"];
   const [originals, containers] = [objectsAt(original, ...path), objectsAt(merged, ...path)];
   budget.spend((originals.length + containers.length) * STEPS_PER_VALUE);
+  if (originals.length === 0) return merged;
   // Reversed, so that a repeated name keeps its first place.
   const places = new Map(originals.map(({ name }, at) => [name, at] as const).reverse());
   const old = containers

@@ -19,7 +19,8 @@ function operand(value: Json): number | Measure {
   if (quantity) {
     const decimals = (/\.(\d+)/.exec(value)?.[1]?.length ?? 0) + 3 * ("mun".indexOf(value.slice(-1)) + 1);
     const whole = /[kKMGTPE]/.test(value) && quantity.nanos % NANOS_PER_UNIT === 0n;
-    return { ...quantity, precision: whole ? NANOS_PER_UNIT : 10n ** BigInt(Math.max(9 - decimals, 0)) };
+    const precision = whole ? NANOS_PER_UNIT : 10n ** BigInt(Math.max(9 - decimals, 0));
+    return { nanos: quantity.nanos, format: quantity.format, precision };
   }
   const nanos = parseDuration(value);
   if (nanos === undefined) throw new FunctionError("invalid operand");
