@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { join } from "node:path";
-import { loadBundle } from "./load-bundle.ts";
+import { loadBundle, tuneForShortRun } from "./load-bundle.ts";
 
-loadBundle(join(__dirname, "main.js"));
+const { start } = loadBundle(join(__dirname, "main.js")) as typeof import("./main.ts");
+start({ loadBundle, tuneForShortRun });

@@ -6,6 +6,8 @@ import { Script } from "node:vm";
 /** The build writes each bundle in ASCII, and starts it with a line that holds the hash of its contents. */
 const STAMP_LENGTH = 32;
 
+let isFillingCache = false;
+
 function readCache(path: string, stamp: Buffer): Buffer | undefined {
   try {
     const cache = readFileSync(path);
@@ -38,9 +40,17 @@ export function loadBundle(path: string): unknown {
     },
   );
   // Made at the end of a run, the cache holds every function that the run needed.
-  if (!cachedData || script.cachedDataRejected)
+  if (!cachedData || script.cachedDataRejected) {
+    isFillingCache = true;
     process.once("exit", (code) => code <= 1 && writeCache(cachePath, stamp, script));
+  }
   const module = { exports: {} };
   script.runInThisContext()(module, module.exports, createRequire(path), path, dirname(path));
   return module.exports;
+}
+
+/** In a run of seconds, V8's inlining costs more than it saves: a sixth of the time of many test suites. */
+export function tuneForShortRun(): void {
+  // V8 rejects a cache that was made under other flags.
+  if (!isFillingCache) require("node:v8").setFlagsFromString("--max-inlined-bytecode-size-cumulative=100");
 }

@@ -4,15 +4,19 @@ import { CommanderError } from "commander";
 import { printProblems } from "../output/terminal.ts";
 import { EXIT_BAD_INPUT, EXIT_CLEAN, problemsIn } from "../support/exit.ts";
 import type { Command } from "./command.ts";
-import { loadBundle } from "./load-bundle.ts";
+
 import { parseCommandLine } from "./parser.ts";
 import { programOf } from "./program.ts";
 
-const CODE_CACHED = ["apply", "check", "test", "explain", "lint", "serve"];
+/** The launcher's own, which knows the state of every code cache. */
+type Loader = typeof import("./load-bundle.ts");
+
+const SHORT_LIVED = ["apply", "check", "test", "explain", "lint"];
+const CODE_CACHED = [...SHORT_LIVED, "serve"];
 const commandFolder = join(__dirname, "commands");
 
 /** Only the requested command's bundle, or else all of them, for help, suggestions and completion. */
-function loadCommands(requested = ""): Command[] {
+function loadCommands({ loadBundle }: Loader, requested = ""): Command[] {
   const files = readdirSync(commandFolder).filter((file) => file.endsWith(".js"));
   const own = files.filter((file) => file === `${requested}.js`);
   const load = CODE_CACHED.includes(requested) ? loadBundle : require;
@@ -37,8 +41,9 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") throw error;
 });
 
-async function main(args: readonly string[]): Promise<void> {
-  const work = parseCommandLine(programOf(loadCommands(args[0])), args);
+async function main(loader: Loader, args: readonly string[]): Promise<void> {
+  const work = parseCommandLine(programOf(loadCommands(loader, args[0])), args);
+  if (SHORT_LIVED.includes(args[0] ?? "")) loader.tuneForShortRun();
   await work();
 }
 
@@ -48,9 +53,11 @@ function abandoned(): void {
   process.exitCode = EXIT_BAD_INPUT;
 }
 
-process.once("beforeExit", abandoned);
-main(process.argv.slice(2))
-  .catch((error: unknown) => {
-    process.exitCode = exitCodeOf(error);
-  })
-  .finally(() => process.off("beforeExit", abandoned));
+export function start(loader: Loader): void {
+  process.once("beforeExit", abandoned);
+  main(loader, process.argv.slice(2))
+    .catch((error: unknown) => {
+      process.exitCode = exitCodeOf(error);
+    })
+    .finally(() => process.off("beforeExit", abandoned));
+}
