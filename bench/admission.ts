@@ -52,6 +52,13 @@ function reviews(
   return rounds([straight(sides[0], pods, denials, isReal), straight(sides[1], pods, denials, isReal)]);
 }
 
+const batching = (floor: Webhook): Webhook => ({ ...floor, path: "/batched" });
+
+/** Batches would help any webhook, so each target's row is followed by one in which both sides have them. */
+async function besideBatches(...sides: Pair<Webhook & Target>): Promise<void> {
+  printPairs("the same, beside a floor that batches", "µs", await rounds(sides), cpuOf, share());
+}
+
 /** It has its size from environment variables, which must be parsed and which no policy reads. */
 function enlarged(pod: JsonObject): JsonObject {
   const [first, ...others] = objectsAt(pod, "spec", "containers");
@@ -86,8 +93,7 @@ async function measureDialect(
   const own = await registeredWebhook(plane, server);
   await imitate(floor, own, pods);
   printPairs(`${name}: CPU for a dry run`, "µs", await reviews([own, floor], pods, denials), cpuOf, share(0.75));
-  const batched = await reviews([own, { ...floor, path: "/batched" }], pods, denials);
-  printPairs("the same, beside a floor that batches", "µs", batched, cpuOf, share());
+  await besideBatches(straight(own, pods, denials), straight(batching(floor), pods, denials));
   const alone = (webhook: Webhook): Webhook & Target => ({ ...straight(webhook, pods, denials), clients: 1 });
   printPairs(
     "the same, beside the plain floor, with one client",
@@ -104,6 +110,7 @@ async function measureDialect(
   assert.ok(created > 0, "real requests give Events");
   const lost = Math.round((100 * dropped) / (dropped + created));
   printPairs(`${name}: CPU for a real request (${lost}% of new Events dropped)`, "µs", real, cpuOf, share(0.65));
+  await besideBatches(straight(own, pods, denials, true), straight(batching(floor), pods, denials, true));
   await reports.daemon.stop();
   const peaks = [[own, floor] as const];
   printPairs(`${name}: peak memory so far`, "MB", peaks, ({ pid }) => memoryMb(pid, "VmHWM"));
@@ -120,12 +127,10 @@ async function measureMutation({ plane, server, pods }: Stage, floor: Webhook): 
     assert.ok(mutated.includes(sign), `a mutated Pod has ${sign}`);
   await imitate(floor, own, pods);
   const onReply = (_index: number, _status: number, body: Buffer): void => assert.ok(body.includes('"patch":'));
-  const [ours, other] = [straight(own, pods, []), straight(floor, pods, [])];
-  const samples = await rounds([
-    { ...ours, onReply },
-    { ...other, onReply },
-  ]);
+  const patching = (side: Webhook): Webhook & Target => ({ ...straight(side, pods, []), onReply });
+  const samples = await rounds([patching(own), patching(floor)]);
   printPairs("CPU for a review that five rules mutate", "µs", samples, cpuOf, share(0.65));
+  await besideBatches(patching(own), patching(batching(floor)));
   await removeAll(plane, policies);
 }
 

@@ -109,7 +109,7 @@ const warmUps = [
     "json",
   ],
   ["test", "examples"],
-  ["serve", "--help"],
+
   [
     "check",
     "examples",

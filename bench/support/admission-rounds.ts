@@ -21,7 +21,7 @@ export const cpuOf = ({ cpuMicroseconds }: Round): number => cpuMicroseconds;
 export const timeOf = ({ perSecond }: Load): number => 1e6 / perSecond;
 export const p99Of = ({ p99Ms }: Load): number => p99Ms;
 
-/** No two real requests have one name, so that Events cannot merge them. */
+/** No two real requests have one name or uid, so that Events cannot merge them. */
 function rename(request: Buffer): void {
   const digits = String(serial++).padStart(SERIAL_DIGITS, "0");
   for (let at = request.indexOf(SERIAL); at >= 0; at = request.indexOf(SERIAL, at + 1))
@@ -34,7 +34,8 @@ export function reviewsOf(
   isReal: boolean,
 ): Pick<Target, "requests" | "onSend"> {
   const requests = pods.map((pod) => {
-    const metadata = { ...objectAt(pod, "metadata"), name: nameOf(pod) + SERIAL + "0".repeat(SERIAL_DIGITS) };
+    const name = nameOf(pod) + SERIAL + "0".repeat(SERIAL_DIGITS);
+    const metadata = { ...objectAt(pod, "metadata"), name, uid: name };
     return httpRequest(path, admissionReview(isReal ? { ...pod, metadata } : pod, isReal));
   });
   return { requests, onSend: isReal ? rename : undefined };

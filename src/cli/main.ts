@@ -4,22 +4,20 @@ import { CommanderError } from "commander";
 import { printProblems } from "../output/terminal.ts";
 import { EXIT_BAD_INPUT, EXIT_CLEAN, problemsIn } from "../support/exit.ts";
 import type { Command } from "./command.ts";
-
 import { parseCommandLine } from "./parser.ts";
 import { programOf } from "./program.ts";
 
-/** The launcher's own, which knows the state of every code cache. */
+/** The launcher's own. A second copy in this bundle would not know whether the launcher is filling a code cache. */
 type Loader = typeof import("./load-bundle.ts");
 
 const SHORT_LIVED = ["apply", "check", "test", "explain", "lint"];
-const CODE_CACHED = [...SHORT_LIVED, "serve"];
 const commandFolder = join(__dirname, "commands");
 
 /** Only the requested command's bundle, or else all of them, for help, suggestions and completion. */
 function loadCommands({ loadBundle }: Loader, requested = ""): Command[] {
   const files = readdirSync(commandFolder).filter((file) => file.endsWith(".js"));
   const own = files.filter((file) => file === `${requested}.js`);
-  const load = CODE_CACHED.includes(requested) ? loadBundle : require;
+  const load = SHORT_LIVED.includes(requested) ? loadBundle : require;
   return (own.length > 0 ? own : files).map(
     (file) => (load(join(commandFolder, file)) as { readonly command: Command }).command,
   );

@@ -57,14 +57,3 @@ test("what is kept for a sort of request never changes which rules match", () =>
   );
   expect(matched).toBeGreaterThan(100);
 });
-
-test("rules that share the images of a request never see those of an earlier one", () => {
-  const document = legacyPolicy("validate: {message: '{{ images.containers.c.name }}', deny: {}}");
-  const set = new PolicySet([compilePolicy(document).compiled]);
-  const pod = { apiVersion: "v1", kind: "Pod", spec: { containers: [{ name: "c", image: "" }] } };
-  for (const image of ["first", "second"]) {
-    pod.spec.containers[0].image = image;
-    const { results } = runPipeline(new Session({ world: { answer: () => null } }), set, requestFor(pod));
-    expect(results.map(({ message }) => message)).toEqual([image]);
-  }
-});

@@ -3,7 +3,7 @@ import { RE2JS } from "re2js";
 import { expect, test } from "vitest";
 import { check } from "../../test/support/properties.ts";
 import { compileRegex, RegexError } from "./regex.ts";
-import { matchesWildcard } from "./wildcard.ts";
+import { compileWildcard, matchesWildcard } from "./wildcard.ts";
 
 test("RE2's syntax, not JavaScript's", () => {
   expect(compileRegex("(?i)^[[:alpha:]]+$").test("aB")).toBe(true);
@@ -66,10 +66,9 @@ test("a wildcard matches as the equal regular expression does", () => {
   const word = (...letters: string[]) =>
     fc.array(fc.constantFrom(...letters), { maxLength: 6 }).map((list) => list.join(""));
   check(
-    fc.property(word("a", "b", "*", "?"), word("a", "b", "😀"), (pattern, text) => {
-      expect(matchesWildcard(pattern, text)).toBe(
-        new RegExp(`^${pattern.replaceAll("?", ".").replaceAll("*", ".*")}$`, "u").test(text),
-      );
+    fc.property(fc.oneof(word("a", "b", "*", "?"), word("a", "b", "*")), word("a", "b", "😀"), (pattern, text) => {
+      const expected = new RegExp(`^${pattern.replaceAll("?", ".").replaceAll("*", ".*")}$`, "u").test(text);
+      expect([matchesWildcard(pattern, text), compileWildcard(pattern)(text)]).toEqual([expected, expected]);
     }),
     1000,
   );

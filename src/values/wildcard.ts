@@ -1,5 +1,3 @@
-import { memoize } from "./bounded-cache.ts";
-
 /** Keeps a match linear. Only a pattern with a longer run between two stars, on a text that nearly repeats it, needs more. */
 const RETRIES_PER_CHARACTER = 64;
 
@@ -11,14 +9,17 @@ export function hasWildcard(text: string): boolean {
 export function matchesWildcard(pattern: string, text: string): boolean {
   if (pattern === text || pattern === "*") return true;
   if (!hasWildcard(pattern)) return false;
-  if (pattern.length <= RETRIES_PER_CHARACTER && !pattern.includes("?")) return matchPieces(piecesOf(pattern), text);
+  if (isSimple(pattern)) return matchPieces(pattern.split("*"), text);
   const splitsPairs = pattern.includes("?") && /[\ud800-\udbff]/.test(text);
   return splitsPairs ? matchUnits([...pattern], [...text]) : matchUnits(pattern, text);
 }
 
-const piecesOf = memoize((pattern) => pattern.split("*"));
+/** It has only stars, and is too short to be costly. */
+function isSimple(pattern: string): boolean {
+  return pattern.length <= RETRIES_PER_CHARACTER && !pattern.includes("?");
+}
 
-/** For the pieces between the stars of a short pattern, which native searches find far faster. */
+/** For the pieces between the stars of a simple pattern, which native searches find far faster. */
 function matchPieces(pieces: readonly string[], text: string): boolean {
   const first = pieces[0] ?? "";
   const last = pieces[pieces.length - 1] ?? "";
@@ -66,7 +67,8 @@ export function compileWildcard(pattern: string): (text: string) => boolean {
   if (!hasWildcard(pattern)) return (text) => text === pattern;
   const prefix = pattern.slice(0, -1);
   if (pattern.endsWith("*") && !hasWildcard(prefix)) return (text) => text.startsWith(prefix);
-  return (text) => matchesWildcard(pattern, text);
+  const pieces = pattern.split("*");
+  return isSimple(pattern) ? (text) => matchPieces(pieces, text) : (text) => matchesWildcard(pattern, text);
 }
 
 export function matchesAnyWildcard(patterns: readonly string[], text: string): boolean {

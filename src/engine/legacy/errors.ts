@@ -20,7 +20,7 @@ export function during<T>(activity: string, work: () => T): T {
 }
 
 /** `during` for a step that is known when its rule is compiled, which spares a closure for each request. */
-export function doing<Input, T>(activity: string, step: (input: Input) => T): (input: Input) => T {
+export function withActivity<Input, T>(activity: string, step: (input: Input) => T): (input: Input) => T {
   return (input) => {
     try {
       return step(input);

@@ -60,6 +60,7 @@ export class Ledger {
       () => deps.config.current,
       metrics,
       log,
+      // Also beside admission, since these have a queue of their own.
       EVENT_WRITERS.many,
     );
   }

@@ -6,11 +6,13 @@ async function stepsFor(arrivals) {
   const steps = [];
   let nowMs = 0;
   const batcher = new Batcher(() => nowMs);
-  for (const { name, bytes = 100, takesMs = 0.1, isAbandoned } of arrivals) {
+  for (const { name, bytes = 100, takesMs = 0.1, isAbandoned, isAsync } of arrivals) {
     const prepare = () => {
       nowMs += takesMs;
       steps.push(`judge ${name}`);
-      return isAbandoned ? undefined : () => steps.push(`send ${name}`);
+      const send = () => steps.push(`send ${name}`);
+      if (isAsync) Promise.resolve().then(send);
+      return isAbandoned || isAsync ? undefined : send;
     };
     batcher.add({ bytes, prepare });
   }
@@ -29,6 +31,11 @@ test.each([
     "answers small requests before large ones",
     [{ name: "large", bytes: 1e6 }, { name: "larger", bytes: 2e6 }, { name: "small" }],
     "judge small, send small, judge large, send large, judge larger, send larger",
+  ],
+  [
+    "does not hold up a reply that is a promise",
+    [{ name: "a", isAsync: true }, { name: "b" }],
+    "judge a, send a, judge b, send b",
   ],
   ["goes on after one with no reply", [{ name: "a", isAbandoned: true }, { name: "b" }], "judge a, judge b, send b"],
 ])("%s", async (_name, arrivals, expected) => {

@@ -15,30 +15,24 @@ const LARGE_BYTES = 128 * 1024;
  * Each step then finds its code in the processor's caches, which under load spares over a quarter of the time.
  */
 export class Batcher {
-  private arrivals: Arrival[] = [];
+  private readonly small: Arrival[] = [];
+  private readonly large: Arrival[] = [];
+  private readonly held: (() => void)[] = [];
+  private heldSinceMs = 0;
 
   constructor(private readonly now: () => number = () => performance.now()) {}
 
   add(arrival: Arrival): void {
-    if (this.arrivals.push(arrival) === 1) setImmediate(this.answerAll);
+    (arrival.bytes < LARGE_BYTES ? this.small : this.large).push(arrival);
+    // One for each, since Node.js settles promises between them: a reply that comes by a promise then waits for no other.
+    setImmediate(this.answerNext);
   }
 
-  private readonly answerAll = (): void => {
-    const { arrivals } = this;
-    this.arrivals = [];
-    let held: (() => void)[] = [];
-    let heldSinceMs = this.now();
-    const release = (): void => {
-      for (const send of held) send();
-      held = [];
-      heldSinceMs = this.now();
-    };
-    for (const { bytes, prepare } of arrivals) {
-      const send = bytes < LARGE_BYTES ? prepare() : undefined;
-      if (send) held.push(send);
-      if (this.now() - heldSinceMs >= HOLD_MS) release();
-    }
-    release();
-    for (const { bytes, prepare } of arrivals) if (bytes >= LARGE_BYTES) prepare()?.();
+  private readonly answerNext = (): void => {
+    if (this.held.length === 0) this.heldSinceMs = this.now();
+    const send = (this.small.shift() ?? this.large.shift())?.prepare();
+    if (send) this.held.push(send);
+    if (this.small.length === 0 || this.now() - this.heldSinceMs >= HOLD_MS)
+      for (const each of this.held.splice(0)) each();
   };
 }

@@ -28,6 +28,8 @@ const KNOWN_KEYS = new Array<{ readonly key: string; readonly codes: readonly nu
   undefined,
 );
 
+const MAX_KNOWN_KEY_LENGTH = 64;
+
 /** Thrown at anything outside the subset, mistakes included, so that the general reader decides. */
 const BEYOND_SUBSET = Symbol("beyond the block subset");
 
@@ -178,7 +180,7 @@ class BlockReader {
     const resolved = resolvePlainScalar(key);
     if (resolved !== key) return String(resolved);
     // `codes` does not tell apart the characters beyond ASCII.
-    if (!BEYOND_ASCII.test(key))
+    if (key.length <= MAX_KNOWN_KEY_LENGTH && !BEYOND_ASCII.test(key))
       KNOWN_KEYS[slot] = { key: intern(key), codes: Array.from(this.codes.subarray(at, end)) };
     return key;
   }

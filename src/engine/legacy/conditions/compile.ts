@@ -3,7 +3,7 @@ import { isArray, isObject, type Json, type JsonArray, stringAt } from "../../..
 import { didYouMean } from "../../../values/suggest.ts";
 import type { Verdict } from "../../result.ts";
 import type { Scope } from "../context/scope.ts";
-import { doing } from "../errors.ts";
+import { withActivity } from "../errors.ts";
 import { checkFields } from "../fields.ts";
 import type { Place } from "../place.ts";
 import { OPERATORS } from "./operators.ts";
@@ -52,7 +52,7 @@ function sizeOf(value: Json): number {
 }
 
 function reader({ constant, fill }: Template, activity: string): (scope: Scope) => Json {
-  return constant === undefined ? doing(activity, fill) : () => constant;
+  return constant === undefined ? withActivity(activity, fill) : () => constant;
 }
 
 function compileCondition(condition: Json, place: Place, step: "precondition" | "check"): Condition {
@@ -139,7 +139,7 @@ export function compilePreconditions(
   owner: Place,
 ): (scope: Scope) => Verdict | undefined {
   if (conditions === undefined || conditions === null) return () => undefined;
-  const evaluate = doing(
+  const evaluate = withActivity(
     "failed to evaluate preconditions",
     compileConditions(conditions, owner.at("preconditions"), "precondition"),
   );

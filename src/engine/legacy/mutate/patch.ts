@@ -11,7 +11,7 @@ import {
 import { parseYaml, YamlError } from "../../../values/yaml.ts";
 import { applyCountedPatch } from "../../counted-patch.ts";
 import type { Scope } from "../context/scope.ts";
-import { doing, during } from "../errors.ts";
+import { during, withActivity } from "../errors.ts";
 import { checkFields, presentFields } from "../fields.ts";
 import { compileLoop, LOOP_FIELDS } from "../loop.ts";
 import type { Place } from "../place.ts";
@@ -32,7 +32,7 @@ export function compilePatch(spec: JsonObject, place: Place, depth = 0): Patch {
   if (present[0] === "patchStrategicMerge") {
     const { constant, fill } = place.at("patchStrategicMerge").template(spec.patchStrategicMerge ?? null);
     const fixed = constant === undefined ? undefined : compileAnchors(constant);
-    const filled = doing("variable substitution failed", fill);
+    const filled = withActivity("variable substitution failed", fill);
     return (object, scope) => strategicMerge(object, fixed ?? compileAnchors(filled(scope)), scope.host, depth > 0);
   }
   const loops = arrayAt(spec, "foreach").map((each, index) => {

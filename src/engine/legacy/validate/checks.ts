@@ -7,7 +7,7 @@ import { arrayAt, isArray, isObject, type Json, type JsonObject } from "../../..
 import type { Verdict } from "../../result.ts";
 import { compileConditions } from "../conditions/compile.ts";
 import type { Scope } from "../context/scope.ts";
-import { doing, during, isDataError } from "../errors.ts";
+import { during, isDataError, withActivity } from "../errors.ts";
 import { checkFields, presentFields } from "../fields.ts";
 import type { Loop } from "../loop.ts";
 import { compileLoop, LOOP_FIELDS } from "../loop.ts";
@@ -56,7 +56,7 @@ function within(scope: Scope, element: Json | undefined, path: FieldPath): Field
 }
 
 function compileDeny(deny: Json | undefined, place: Place, { rule, message }: Wording): Check {
-  const conditions = doing(
+  const conditions = withActivity(
     "failed to check deny conditions",
     compileConditions(checkFields(deny, ["conditions"], place.site).conditions, place.at("conditions")),
   );
