@@ -4,11 +4,12 @@ import { CommanderError } from "commander";
 import { printProblems } from "../output/terminal.ts";
 import { EXIT_BAD_INPUT, EXIT_CLEAN, problemsIn } from "../support/exit.ts";
 import type { Command } from "./command.ts";
+import * as ownLoader from "./load-bundle.ts";
 import { parseCommandLine } from "./parser.ts";
 import { programOf } from "./program.ts";
 
-/** The launcher's own. A second copy in this bundle would not know whether the launcher is filling a code cache. */
-type Loader = typeof import("./load-bundle.ts");
+/** The launcher passes its own, since this bundle's copy does not know whether the launcher is filling a code cache. */
+type Loader = typeof ownLoader;
 
 const SHORT_LIVED = ["apply", "check", "test", "explain", "lint"];
 const commandFolder = join(__dirname, "commands");
@@ -59,3 +60,5 @@ export function start(loader: Loader): void {
     })
     .finally(() => process.off("beforeExit", abandoned));
 }
+
+if (require.main === module) start(ownLoader);

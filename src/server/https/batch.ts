@@ -28,6 +28,11 @@ export class Batcher {
     setImmediate(this.answerNext);
   }
 
+  /** Answers all that wait, now. */
+  flush(): void {
+    while (this.small.length + this.large.length > 0) this.answerNext();
+  }
+
   private readonly answerNext = (): void => {
     if (this.held.length === 0) this.heldSinceMs = this.now();
     const send = (this.small.shift() ?? this.large.shift())?.prepare();

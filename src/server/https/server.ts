@@ -56,6 +56,15 @@ export class Router {
     else this.read(request, response, (body) => handler(path, body, request));
   };
 
+  /** For a caller that has closed its side, since Node.js then closes ours. */
+  readonly answerWaiting = (): void => this.batcher.flush();
+
+  /** From here on nothing waits for a batch, which could cost another request its place. */
+  private get isHalfFull(): boolean {
+    const { maxRequestBytes, maxConcurrentRequests } = this.limits;
+    return 2 * this.inFlight >= maxConcurrentRequests || 2 * this.bytesInFlight >= maxRequestBytes * BODIES_IN_MEMORY;
+  }
+
   private read(
     request: IncomingMessage,
     response: ServerResponse,
@@ -65,11 +74,24 @@ export class Router {
     let chunks: Buffer[] | undefined = [];
     let size = 0;
     this.inFlight++;
-    response.on("close", () => {
+    let hasPlace = true;
+    const leave = (): void => {
+      if (!hasPlace) return;
+      hasPlace = false;
       this.inFlight--;
       this.bytesInFlight -= size;
       chunks = undefined;
-    });
+    };
+    response.on("close", leave);
+    const deliver = (reply: Reply): void => {
+      // The response closes only in a later turn, by when a burst would have filled every place.
+      leave();
+      try {
+        this.send(response, reply);
+      } catch (error) {
+        this.fail(response, error);
+      }
+    };
     request.on("data", (chunk: Buffer) => {
       if (!chunks) return;
       chunks.push(chunk);
@@ -83,25 +105,17 @@ export class Router {
       if (!chunks) return undefined;
       try {
         const reply = handle(String(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)));
-        if (!(reply instanceof Promise)) return () => this.deliver(response, reply);
-        reply.then(
-          (ready) => this.deliver(response, ready),
-          (error: unknown) => this.fail(response, error),
-        );
+        if (!(reply instanceof Promise)) return () => deliver(reply);
+        reply.then(deliver, (error: unknown) => this.fail(response, error));
       } catch (error) {
         this.fail(response, error);
       }
       return undefined;
     };
-    request.on("end", () => this.batcher.add({ bytes: size, prepare }));
-  }
-
-  private deliver(response: ServerResponse, reply: Reply): void {
-    try {
-      this.send(response, reply);
-    } catch (error) {
-      this.fail(response, error);
-    }
+    request.on("end", () => {
+      this.batcher.add({ bytes: size, prepare });
+      if (this.isHalfFull) this.batcher.flush();
+    });
   }
 
   private refuse(response: ServerResponse, status: 403 | 413 | 429): void {
@@ -151,6 +165,7 @@ export class TlsServer {
       headersTimeout: READ_TIMEOUT_MS,
     } as const;
     this.server = https.createServer(options, router.receive);
+    this.server.on("secureConnection", (socket) => socket.prependListener("end", router.answerWaiting));
   }
 
   get hasCertificate(): boolean {
