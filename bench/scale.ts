@@ -4,7 +4,10 @@ import { type FirstScan, firstScan, withPods } from "./support/scanning.ts";
 
 /** Without Events, since the share that is dropped would differ with the size. */
 function scanOf(count: number): Promise<FirstScan> {
-  return withPods(count, (plane) => firstScan(plane, count, ["--omit-events=PolicyViolation"]));
+  // With its cache, the API server would need tens of gigabytes for the reports.
+  return withPods(count, (plane) => firstScan(plane, count, ["--omit-events=PolicyViolation"]), [
+    "--watch-cache=false",
+  ]);
 }
 
 export async function run(): Promise<void> {

@@ -6,7 +6,7 @@ import { forEachConcurrently } from "../../src/support/concurrently.ts";
 import { objectAt } from "../../src/values/json.ts";
 import type { ControlPlane } from "../../test/support/control-plane.ts";
 import { type Server, serveKeelson, startCluster } from "../../test/support/keelson.ts";
-import { waitUntil } from "../../test/support/wait.ts";
+import { GiveUp, waitUntil } from "../../test/support/wait.ts";
 import { WRITERS } from "./bare-writes.ts";
 import { createsBy, droppedEvents, memoryMb, workloadPods } from "./cluster.ts";
 import { podSecurityPolicies } from "./workload.ts";
@@ -18,8 +18,9 @@ const QUIET_MS = 1_500;
 export async function withPods<T>(
   count: number,
   work: (plane: ControlPlane, client: KubeClient) => Promise<T>,
+  apiServerFlags: readonly string[] = [],
 ): Promise<T> {
-  const plane = await startCluster();
+  const plane = await startCluster({ apiServerFlags });
   const client = connect({ kubeconfig: plane.kubeconfig });
   try {
     const namespaces = count / PODS_PER_NAMESPACE;
@@ -42,7 +43,11 @@ export async function nthScan(
   server: Server,
   n: number,
 ): Promise<Record<"seconds" | "judged" | "written" | "deleted", number>> {
-  const lines = (): string[] => server.daemon.log().match(/.*"scan finished".*/g) ?? [];
+  const lines = (): string[] => {
+    const log = server.daemon.log();
+    if (log.includes("ECONNREFUSED")) throw new GiveUp("the API server has stopped, perhaps for lack of memory");
+    return log.match(/.*"scan finished".*/g) ?? [];
+  };
   return JSON.parse(await waitUntil(`scan ${n}`, () => lines()[n - 1], { timeoutMs: 3_600_000, intervalMs: 100 }));
 }
 
