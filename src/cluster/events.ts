@@ -51,6 +51,8 @@ export const EVENT_WRITERS = { few: 3, many: 16 } as const;
 const MAX_NOTE_BYTES = 1024;
 const FLUSH_MS = 5_000;
 const MAX_REMEMBERED = 4096;
+/** Finding the oldest key of a Map means passing those that were deleted. */
+const FORGOTTEN_AT_ONCE = 256;
 /** A repeated Event updates its count at most this often. */
 const SERIES_INTERVAL_MS = 30_000;
 
@@ -119,8 +121,10 @@ export class EventRecorder {
   }
 
   private forgetOldest(): void {
+    const most = MAX_REMEMBERED + this.settings.maxQueuedEvents;
+    if (this.known.size <= most) return;
     for (const key of this.known.keys()) {
-      if (this.known.size <= MAX_REMEMBERED + this.settings.maxQueuedEvents) return;
+      if (this.known.size <= most - FORGOTTEN_AT_ONCE) return;
       this.known.delete(key);
       this.queue.forget(key);
     }
@@ -138,6 +142,7 @@ export class EventRecorder {
       kind: "Event",
       metadata: {
         namespace: namespaceOf(regarding) || "default",
+        // Node.js draws the randomness of UUIDs in bulk, unlike that of `randomBytes`.
         name: `${stem}.${randomUUID().replaceAll("-", "").slice(-16)}`,
       },
       eventTime: formatMicroTime(Date.now()),

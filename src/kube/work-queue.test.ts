@@ -90,3 +90,14 @@ test("after a failure, concurrent work starts nothing new", async () => {
   ]);
   expect(started).toEqual([0, 1]);
 });
+
+test("keys are taken in the order of their arrival, also after the queue has run empty", async () => {
+  const taken = [];
+  const { queue } = start(async (key) => void taken.push(key), { concurrency: 3 });
+  const bursts = [1, 2000, 2, 700].map((size) => Array.from({ length: size }, (_, at) => `key-${at}`));
+  for (const burst of bursts) {
+    for (const key of burst) queue.add(key);
+    await vi.advanceTimersByTimeAsync(1);
+  }
+  expect(taken).toEqual(bursts.flat());
+});

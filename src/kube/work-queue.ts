@@ -19,12 +19,15 @@ export class PermanentError extends Error {}
 /** A queue of keys in which a key waits at most once, however often it is added. */
 export class WorkQueue {
   private readonly waiting = new Set<string>();
+  /** Sees keys that are added later. A new iterator would first pass every key that was taken, which is quadratic. */
+  private readonly inTurn = this.waiting.values();
   private readonly active = new Map<string, Promise<void>>();
   /** Added while being worked on, so what the worker read may be out of date. */
   private readonly dirty = new Set<string>();
   private readonly delayed = new Map<string, { readonly atMs: number; readonly cancel: () => void }>();
   private readonly failures = new Map<string, number>();
   private signal?: AbortSignal;
+  private isDispatchDue = false;
 
   constructor(private readonly options: WorkQueueOptions) {}
 
@@ -36,8 +39,13 @@ export class WorkQueue {
   add(key: string): void {
     if (this.signal?.aborted) return;
     (this.active.has(key) ? this.dirty : this.waiting).add(key);
+    if (this.isDispatchDue || !this.hasFreeWorker) return;
+    this.isDispatchDue = true;
     // Deferred, so that a burst of changes is merged before any of it is worked on.
-    queueMicrotask(this.dispatch);
+    queueMicrotask(() => {
+      this.isDispatchDue = false;
+      this.dispatch();
+    });
   }
 
   /** Adds a key after a delay of any length. Of two delays for one key, the earlier wins. */
@@ -69,18 +77,22 @@ export class WorkQueue {
     await Promise.all(this.active.values());
   }
 
-  private readonly dispatch = (): void => {
+  private get hasFreeWorker(): boolean {
+    return this.active.size < (this.options.concurrency ?? 1);
+  }
+
+  private dispatch(): void {
     const { signal } = this;
     if (!signal || signal.aborted) return;
-    for (const key of this.waiting) {
-      if (this.active.size >= (this.options.concurrency ?? 1)) return;
+    while (this.waiting.size > 0 && this.hasFreeWorker) {
+      const key = this.inTurn.next().value as string;
       this.waiting.delete(key);
       this.active.set(
         key,
         Promise.resolve().then(() => this.process(key, signal)),
       );
     }
-  };
+  }
 
   private async process(key: string, signal: AbortSignal): Promise<void> {
     try {

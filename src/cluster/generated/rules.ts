@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { PolicyFacts, RuleFacts } from "../../engine/facts.ts";
 import { booleanAt, type Json, type JsonObject, objectAt, objectsAt, stringAt, stringsAt } from "../../values/json.ts";
 import { canonicalJson } from "../../values/json-text.ts";
@@ -38,7 +38,7 @@ const MUTABLE_GENERATE_FIELDS = [
 ];
 
 export function digestOf(value: Json, length = 12): string {
-  return createHash("sha256").update(canonicalJson(value)).digest("hex").slice(0, length);
+  return hash("sha256", canonicalJson(value)).slice(0, length);
 }
 
 /** A legacy rule's `generate` block, or each item of its `foreach`. */
