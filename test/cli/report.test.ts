@@ -4,6 +4,7 @@ import { ApiServer } from "../support/api-server.ts";
 
 // Whoever may write a report chooses these texts. A right-to-left override would show the rest of a line backwards.
 const api = await new ApiServer().start([
+  { apiVersion: "v1", kind: "Namespace", metadata: { name: "clean" } },
   {
     apiVersion: "wgpolicyk8s.io/v1alpha2",
     kind: "PolicyReport",
@@ -47,3 +48,11 @@ test.each(["csv", "junit", "json", "yaml", "sarif"])(
     expect(stdout.replace(/[\r\n]/g, "")).not.toMatch(/[\p{Cc}\p{Bidi_Control}]/u);
   },
 );
+
+test("a namespace that does not exist is named, and one without reports is not", async () => {
+  const { stdout, stderr, exit } = await report("-n", "shop,clean,shpo", "-o", "json");
+  expect(stderr.trim().split("\n")).toEqual([
+    expect.stringContaining("--namespace shpo: the cluster has no such namespace"),
+  ]);
+  expect([exit, JSON.parse(stdout).reports]).toEqual([0, 0]);
+});

@@ -1,16 +1,18 @@
 import { readReports } from "../../cluster/reporting/stored-reports.ts";
 import { STATUSES } from "../../evaluate/report-entry.ts";
-import { connect } from "../../kube/client.ts";
+import { connect, type KubeClient } from "../../kube/client.ts";
 import type { ConnectionOptions } from "../../kube/connection.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { NAMESPACES } from "../../kube/resources.ts";
 import { UsageError } from "../../support/exit.ts";
 import { messageOf } from "../../values/errors.ts";
-import { objectKey } from "../../values/objects.ts";
+import { namespaceOf, objectKey } from "../../values/objects.ts";
 import { escapeControls, oneLine } from "../../values/plain-text.ts";
 import { hasWildcard } from "../../values/wildcard.ts";
 import { emptySummary, summaryLine } from "../finding.ts";
 import { type Format, findingWriter } from "../formats.ts";
 import { outputTo } from "../output-file.ts";
-import { Output } from "../terminal.ts";
+import { Output, printWarning } from "../terminal.ts";
 import { groupingBy, Owners } from "./grouping.ts";
 import { type Filters, findingMaker, type Row, rowsOf, Tally } from "./summary.ts";
 import { formatTable } from "./text.ts";
@@ -34,6 +36,17 @@ function formatRow({ result, kind, namespace, name, policy, rule, message }: Row
   return `${oneLine(`${result.padEnd(5)} ${kind} ${objectKey(namespace, name)} ${policy}${rule && `/${rule}`}: ${message}`)}\n`;
 }
 
+/** A mistyped namespace would look like a clean one. */
+async function warnIfAbsent(client: KubeClient, name: string): Promise<void> {
+  try {
+    if (!(await client.find(NAMESPACES, "", name)))
+      printWarning(`--namespace ${name}: the cluster has no such namespace`);
+  } catch (error) {
+    // Whoever reads reports need not have leave to read namespaces.
+    if (!hasStatus(error, 403)) throw error;
+  }
+}
+
 export async function runReport(options: ReportOptions): Promise<void> {
   checkChoices("result", options.result, STATUSES);
   checkChoices("severity", options.severity, SEVERITIES);
@@ -44,11 +57,13 @@ export async function runReport(options: ReportOptions): Promise<void> {
   const results: Row[] = [];
   const findings = options.outputFormat && findingWriter(options.outputFormat, output);
   const findingOf = findingMaker();
+  const reported = new Set<string>();
   let reports = 0;
   try {
     const named = options.namespace?.some(hasWildcard) ? undefined : options.namespace;
     const groupOf = options.by === undefined ? undefined : await groupingBy(options.by, client, named);
     for await (const report of readReports(client, options.namespace)) {
+      reported.add(namespaceOf(report));
       const rows = rowsOf(report, options);
       if (rows.length > 0) reports++;
       for (const row of rows) {
@@ -61,6 +76,7 @@ export async function runReport(options: ReportOptions): Promise<void> {
         if (options.details) results.push(row);
       }
     }
+    for (const name of new Set(named)) if (!reported.has(name)) await warnIfAbsent(client, name);
   } catch (error) {
     throw new UsageError(messageOf(error));
   } finally {
