@@ -1,8 +1,12 @@
+import { resolveSelector } from "../../cluster/selectors.ts";
+import type { PolicyFacts } from "../../engine/facts.ts";
+import type { DiscoveredResource } from "../../kube/discovery.ts";
 import { type JsonObject, objectsAt, withoutField } from "../../values/json.ts";
+import { failurePolicyOf, type GroupSettings, rulesOf } from "./webhook-groups.ts";
 
 /** What a node must write to join. While Keelson has no node to run on, a webhook on these would keep it so. */
-const NOT_BOOTSTRAP =
-  "!(request.resource.group + '/' + request.resource.resource in ['/nodes', 'certificates.k8s.io/certificatesigningrequests'])";
+const BOOTSTRAP = ["/nodes", "certificates.k8s.io/certificatesigningrequests"];
+const NOT_BOOTSTRAP = `!(request.resource.group + '/' + request.resource.resource in ['${BOOTSTRAP.join("', '")}'])`;
 
 /** Makes a fail-closed webhook skip Nodes and CertificateSigningRequests, or stop skipping them. */
 export function withBootstrapExclusion(webhook: JsonObject, installation: string, isWanted: boolean): JsonObject {
@@ -10,4 +14,21 @@ export function withBootstrapExclusion(webhook: JsonObject, installation: string
   const matchConditions = objectsAt(webhook, "matchConditions").filter((condition) => condition.name !== name);
   if (isWanted && webhook.failurePolicy !== "Ignore") matchConditions.push({ name, expression: NOT_BOOTSTRAP });
   return matchConditions.length > 0 ? { ...webhook, matchConditions } : withoutField(webhook, "matchConditions");
+}
+
+/** The kinds that a policy selects and that the exclusion keeps from it. */
+export function skippedBootstrapKinds(
+  policy: PolicyFacts,
+  settings: Omit<GroupSettings, "installation">,
+  served: readonly DiscoveredResource[],
+): string[] {
+  if (!policy.admission || policy.namespace) return [];
+  const types = served.filter(({ group, resource }) => BOOTSTRAP.includes(`${group}/${resource}`));
+  const kinds = policy.policyKind.webhooks
+    .filter((family) => failurePolicyOf(policy, family, settings) === "Fail")
+    .flatMap((family) => rulesOf(policy, family))
+    .flatMap(({ selectors }) => selectors.filter(({ scope, namespaces }) => scope !== "Namespaced" && !namespaces))
+    .flatMap((selector) => resolveSelector(selector, types))
+    .map(({ type }) => type.kind);
+  return [...new Set(kinds)].sort();
 }

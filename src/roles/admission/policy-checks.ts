@@ -13,6 +13,7 @@ import { checkGlobalContextEntry } from "../../lookups/cluster/global-context.ts
 import { type JsonObject, jsonEquals, objectAt, valueAt } from "../../values/json.ts";
 import { namespaceOf } from "../../values/objects.ts";
 import { hasWildcard } from "../../values/wildcard.ts";
+import { skippedBootstrapKinds } from "./bootstrap.ts";
 import type { AdmissionDeps } from "./deps.ts";
 import type { AdmissionHooks } from "./hooks.ts";
 import { adviceOn } from "./policy-advice.ts";
@@ -76,6 +77,7 @@ export async function checkPolicy(
     checkScope(compiled.facts),
     checkCalls(compiled.facts, settings),
     await checkKinds(compiled.facts, deps),
+    checkBootstrap(compiled.facts, deps, settings),
   ];
   const early = decisionOf(findings);
   if (early.denial !== undefined) return early;
@@ -112,6 +114,15 @@ function checkCalls({ namespace, rules }: PolicyFacts, settings: AdmissionSettin
         ]
       : [],
   };
+}
+
+function checkBootstrap(policy: PolicyFacts, { client }: Deps, settings: AdmissionSettings): PolicyFindings {
+  if (!settings.excludeBootstrapResources) return {};
+  const warnings = skippedBootstrapKinds(policy, settings, client.discovery.resources).map(
+    (kind) =>
+      `this policy does not see a ${kind} at admission: --exclude-bootstrap-resources keeps it from fail-closed webhooks`,
+  );
+  return { warnings };
 }
 
 function describeKind({ group, version, kind, subResource }: Selector): string {
