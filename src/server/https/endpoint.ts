@@ -4,10 +4,11 @@ import type { RoleName } from "../../names.ts";
 import { Emitter } from "../../support/emitter.ts";
 import { messageOf } from "../../values/errors.ts";
 import type { JsonObject } from "../../values/json.ts";
+import type { ServerLimits } from "./capacity.ts";
 import { type CertificateSettings, Certificates } from "./certificates.ts";
 import { type ClientCertificateSettings, ClientCertificates } from "./client-certificates.ts";
 import { Handover } from "./handover.ts";
-import { Router, type ServerLimits, TlsServer } from "./server.ts";
+import { Router, TlsServer } from "./server.ts";
 import { trusts } from "./trust.ts";
 
 export interface EndpointSettings extends Omit<CertificateSettings, "hosts">, ServerLimits, ClientCertificateSettings {

@@ -6,20 +6,16 @@ import type { Handler, Reply } from "../../cluster/webhooks/endpoint.ts";
 import { listen } from "../../support/listen.ts";
 import { messageOf } from "../../values/errors.ts";
 import { Batcher } from "./batch.ts";
+import { Capacity, HeldBody, type ServerLimits } from "./capacity.ts";
 import type { ClientCertificates } from "./client-certificates.ts";
 import type { KeyPair } from "./issue.ts";
 
-export interface ServerLimits {
-  readonly maxRequestBytes: number;
-  readonly maxConcurrentRequests: number;
-}
-
-/** Bodies being read or worked on may together be this many times the largest one. */
-const BODIES_IN_MEMORY = 8;
 /** Longer than the API server keeps an idle connection, so that it never sends on one that we are closing. */
 const KEEP_ALIVE_MS = 120_000;
 const READ_TIMEOUT_MS = 30_000;
 const DRAIN_MS = 10_000;
+
+type BodyHandler = (body: string) => Reply | Promise<Reply>;
 
 /** Routes requests by their path's first segment, and refuses at once whatever is past its limits. */
 export class Router {
@@ -27,14 +23,15 @@ export class Router {
   draining = false;
   private readonly handlers = new Map<string, Handler>();
   private readonly batcher = new Batcher();
-  private inFlight = 0;
-  private bytesInFlight = 0;
+  private readonly capacity: Capacity;
 
   constructor(
     private readonly cluster: Pick<Cluster, "log" | "metrics">,
     private readonly limits: ServerLimits,
     private readonly clients?: ClientCertificates,
-  ) {}
+  ) {
+    this.capacity = new Capacity(limits);
+  }
 
   /** `route("cleanup", handler)` answers `/cleanup` and everything below it. */
   route(segment: string, handler: Handler): void {
@@ -48,74 +45,55 @@ export class Router {
     const slash = path.indexOf("/", 1);
     const segment = slash < 0 ? path.slice(1) : path.slice(1, slash);
     const handler = this.handlers.get(segment);
-    const { maxRequestBytes, maxConcurrentRequests } = this.limits;
     if (!handler) this.send(response, { status: 404, body: "no such path" });
     else if (this.clients?.admits(request.socket as TLSSocket, segment) === false) this.refuse(response, 403);
-    else if (Number(request.headers["content-length"]) > maxRequestBytes) this.refuse(response, 413);
-    else if (this.inFlight >= maxConcurrentRequests) this.refuse(response, 429);
+    else if (Number(request.headers["content-length"]) > this.limits.maxRequestBytes) this.refuse(response, 413);
+    else if (!this.capacity.hasPlace) this.refuse(response, 429);
     else this.read(request, response, (body) => handler(path, body, request));
   };
 
   /** For a caller that has closed its side, since Node.js then closes ours. */
   readonly answerWaiting = (): void => this.batcher.flush();
 
-  /** From here on nothing waits for a batch, which could cost another request its place. */
-  private get isHalfFull(): boolean {
-    const { maxRequestBytes, maxConcurrentRequests } = this.limits;
-    return 2 * this.inFlight >= maxConcurrentRequests || 2 * this.bytesInFlight >= maxRequestBytes * BODIES_IN_MEMORY;
+  private read(request: IncomingMessage, response: ServerResponse, handle: BodyHandler): void {
+    const body = new HeldBody(this.capacity);
+    response.on("close", () => body.release());
+    request.on("data", (chunk: Buffer) => {
+      const refusal = body.add(chunk);
+      if (refusal) this.refuse(response, refusal);
+    });
+    request.on("end", () => {
+      this.batcher.add({ bytes: body.size, prepare: () => this.prepare(body, response, handle) });
+      // To wait for a batch now could cost another request its place.
+      if (this.capacity.isHalfFull) this.batcher.flush();
+    });
   }
 
-  private read(
-    request: IncomingMessage,
-    response: ServerResponse,
-    handle: (body: string) => Reply | Promise<Reply>,
-  ): void {
-    const { maxRequestBytes } = this.limits;
-    let chunks: Buffer[] | undefined = [];
-    let size = 0;
-    this.inFlight++;
-    let hasPlace = true;
-    const leave = (): void => {
-      if (!hasPlace) return;
-      hasPlace = false;
-      this.inFlight--;
-      this.bytesInFlight -= size;
-      chunks = undefined;
-    };
-    response.on("close", leave);
-    const deliver = (reply: Reply): void => {
-      // The response closes only in a later turn, by when a burst would have filled every place.
-      leave();
-      try {
-        this.send(response, reply);
-      } catch (error) {
-        this.fail(response, error);
-      }
-    };
-    request.on("data", (chunk: Buffer) => {
-      if (!chunks) return;
-      chunks.push(chunk);
-      size += chunk.length;
-      this.bytesInFlight += chunk.length;
-      if (size <= maxRequestBytes && this.bytesInFlight <= maxRequestBytes * BODIES_IN_MEMORY) return;
-      chunks = undefined;
-      this.refuse(response, size > maxRequestBytes ? 413 : 429);
-    });
-    const prepare = (): (() => void) | undefined => {
-      if (!chunks) return undefined;
-      try {
-        const reply = handle(String(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)));
-        if (!(reply instanceof Promise)) return () => deliver(reply);
-        reply.then(deliver, (error: unknown) => this.fail(response, error));
-      } catch (error) {
-        this.fail(response, error);
-      }
-      return undefined;
-    };
-    request.on("end", () => {
-      this.batcher.add({ bytes: size, prepare });
-      if (this.isHalfFull) this.batcher.flush();
-    });
+  /** Gives what sends the reply, if that is ready. A promised one is sent when it comes. */
+  private prepare(body: HeldBody, response: ServerResponse, handle: BodyHandler): (() => void) | undefined {
+    try {
+      const text = body.text();
+      if (text === undefined) return undefined;
+      const reply = handle(text);
+      if (!(reply instanceof Promise)) return () => this.deliver(body, response, reply);
+      reply.then(
+        (promised) => this.deliver(body, response, promised),
+        (error: unknown) => this.fail(response, error),
+      );
+    } catch (error) {
+      this.fail(response, error);
+    }
+    return undefined;
+  }
+
+  private deliver(body: HeldBody, response: ServerResponse, reply: Reply): void {
+    // The response closes only in a later turn, by when a burst would have filled every place.
+    body.release();
+    try {
+      this.send(response, reply);
+    } catch (error) {
+      this.fail(response, error);
+    }
   }
 
   private refuse(response: ServerResponse, status: 403 | 413 | 429): void {
