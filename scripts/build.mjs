@@ -109,7 +109,6 @@ const warmUps = [
     "json",
   ],
   ["test", "examples"],
-
   [
     "check",
     "examples",

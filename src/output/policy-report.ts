@@ -40,14 +40,8 @@ export function jsonReportWriter(output: Output): FindingWriter {
   const timestamp = now();
   // Most of an entry is the same for each result of a rule, or of a resource, so those parts are written once.
   const openings = new Map<PolicyReportFields, Map<string, Opening>>();
-  const closingOf = ({ resource, properties }: Pick<Finding, "resource" | "properties">): string =>
-    joined(
-      quoted(resource),
-      '],"properties":',
-      properties ? quoted({ ...PROCESS, ...properties }) : USUAL_PROPERTIES,
-      "}",
-    );
   let resource: ResourceReference | undefined;
+  let subject = "";
   let usualClosing = "";
   const openingOf = ({ about, rule, status }: Finding, message: string): string => {
     let byRule = openings.get(about);
@@ -79,9 +73,10 @@ export function jsonReportWriter(output: Output): FindingWriter {
       output.write(resource ? opening : opening.slice(1));
       if (finding.resource !== resource) {
         resource = finding.resource;
-        usualClosing = closingOf({ resource });
+        subject = `${quoted(resource)}],"properties":`;
+        usualClosing = joined(subject, USUAL_PROPERTIES, "}");
       }
-      output.write(finding.properties ? closingOf(finding) : usualClosing);
+      output.write(finding.properties ? `${subject}${quoted({ ...PROCESS, ...finding.properties })}}` : usualClosing);
     },
     finish: (summary, ending) => output.line(`],${quoted({ summary, ...unreadField(ending) }).slice(1)}`),
   };

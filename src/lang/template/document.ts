@@ -2,8 +2,8 @@ import type { FieldPath } from "../../values/field-path.ts";
 import { isArray, isObject, type Json, type MutableJsonObject, setField } from "../../values/json.ts";
 import { JmespathSyntaxError } from "../jmespath/errors.ts";
 import { spendOn } from "../size.ts";
-import { resolveReferences } from "./references.ts";
-import { compileText, type Fill, TemplateError, type TemplateOptions } from "./text.ts";
+import { mayHoldReferences, resolveReferences } from "./references.ts";
+import { compileText, type Fill, mayHoldVariables, TemplateError, type TemplateOptions } from "./text.ts";
 
 export interface Template {
   /** The value, where it holds no variable. */
@@ -19,7 +19,7 @@ export interface DocumentOptions {
 
 /** Whether nothing in a value could be a variable or a reference. */
 function isPlain(value: Json): boolean {
-  if (typeof value === "string") return !value.includes("{{") && !value.includes("$(");
+  if (typeof value === "string") return !mayHoldVariables(value) && !mayHoldReferences(value);
   if (isArray(value)) return value.every(isPlain);
   return !isObject(value) || (Object.keys(value).every(isPlain) && Object.values(value).every(isPlain));
 }
@@ -34,7 +34,7 @@ export function compileDocument(document: Json, options: DocumentOptions): Templ
     try {
       const resolved = resolveReferences(source, document, path, (problem) => options.onProblem(path, problem));
       const compiled =
-        typeof resolved === "string" && /\{\{|\\\$\(/.test(resolved)
+        typeof resolved === "string" && mayHoldVariables(resolved)
           ? compileText(resolved, options.optionsAt(path))
           : resolved;
       return typeof compiled === "function" ? { fill: compiled } : constant(compiled);

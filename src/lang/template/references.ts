@@ -3,6 +3,10 @@ import { field, isArray, isObject, type Json } from "../../values/json.ts";
 
 const REFERENCE = /(?<!\\)\$\((>=|<=|[<>!])?(\.{0,2}\/[^ )]*)\)/g;
 
+export function mayHoldReferences(text: string): boolean {
+  return text.includes("$(");
+}
+
 /**
  * Replaces each `$(./../field)` with what the same document holds at that path, after any operator written before it.
  * Text such as `$(HOME)` is no path, and stays.
@@ -13,7 +17,7 @@ export function resolveReferences(
   path: FieldPath,
   onProblem: (problem: string) => void,
 ): Json {
-  if (!text.includes("$(")) return text;
+  if (!mayHoldReferences(text)) return text;
   let whole: Json | undefined;
   const replaced = text.replace(REFERENCE, (reference, operator: string | undefined, target: string) => {
     const value = follow(document, path, target);

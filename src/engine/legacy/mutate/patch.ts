@@ -11,7 +11,7 @@ import {
 import { parseYaml, YamlError } from "../../../values/yaml.ts";
 import { applyCountedPatch } from "../../counted-patch.ts";
 import type { Scope } from "../context/scope.ts";
-import { during, withActivity } from "../errors.ts";
+import { withActivity } from "../errors.ts";
 import { checkFields, presentFields } from "../fields.ts";
 import { compileLoop, LOOP_FIELDS } from "../loop.ts";
 import type { Place } from "../place.ts";
@@ -55,8 +55,9 @@ function compilePatchLoop(spec: JsonObject, place: Place, depth: number): Patch 
   const patch = compilePatch(spec, loop.place, depth + 1);
   // A merge moves each entry that it names to the front, so going backwards keeps the list's order.
   const descends = spec.order ? spec.order === "Descending" : Boolean(spec.patchStrategicMerge);
+  const elements = withActivity(`failed to evaluate list ${spec.list}`, (scope: Scope) => loop.elements(scope));
   return (object, scope) => {
-    const entries = [...during(`failed to evaluate list ${spec.list}`, () => loop.elements(scope)).entries()];
+    const entries = [...elements(scope).entries()];
     let current = object;
     for (const [index, element] of descends ? entries.reverse() : entries) {
       if (element === null) continue;
@@ -91,8 +92,9 @@ function compileJsonPatch(text: string, place: Place): Patch {
     if (!stringAt(operation, "path")?.startsWith("/"))
       place.site.error("invalid", "the path of each operation must begin with a forward slash");
   }
+  const substitute = withActivity("variable substitution failed", fill);
   return (object, scope) => {
-    const filled = fixed ?? during("variable substitution failed", () => fill(scope));
+    const filled = fixed ?? substitute(scope);
     if (typeof filled === "string") scope.host.spend(filled.length >> 1);
     const patched = applyCountedPatch(object, readOperations(filled), scope.host, true);
     if (!isObject(patched)) throw new TypeError("the patched resource is not an object");

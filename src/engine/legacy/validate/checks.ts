@@ -7,7 +7,7 @@ import { arrayAt, isArray, isObject, type Json, type JsonObject } from "../../..
 import type { Verdict } from "../../result.ts";
 import { compileConditions } from "../conditions/compile.ts";
 import type { Scope } from "../context/scope.ts";
-import { during, isDataError, withActivity } from "../errors.ts";
+import { isDataError, withActivity } from "../errors.ts";
 import { checkFields, presentFields } from "../fields.ts";
 import type { Loop } from "../loop.ts";
 import { compileLoop, LOOP_FIELDS } from "../loop.ts";
@@ -95,7 +95,8 @@ function compilePatterns(
   // A failure names the key that it stopped at.
   if (constant === undefined && hasVariableKey(value)) place.site.traits.add("quotesValues").add("computesKeys");
   const compile = (filled: Json): PatternTest[] => split(filled).map(compilePattern);
-  if (constant === undefined) return (scope) => compile(during("variable substitution failed", () => fill(scope)));
+  const filled = withActivity("variable substitution failed", fill);
+  if (constant === undefined) return (scope) => compile(filled(scope));
   const tests = compile(constant);
   return () => tests;
 }

@@ -172,13 +172,13 @@ function compileMembers(pattern: JsonObject, keys: readonly string[]): Member[] 
     .map((written) => {
       const { anchor, key } = parseKey(written);
       const value = pattern[written] ?? null;
-      const below =
+      const inner =
         anchor === "existence"
           ? compileExistence(value)
           : anchor === "negation"
             ? forbid
             : compileNode(value, [...keys, key]);
-      const check = compileMember(anchor, value, below);
+      const { check, below } = compileMember(anchor, value, inner);
       const isWild = allowsWildcards && hasWildcard(key);
       return {
         written,
@@ -188,7 +188,7 @@ function compileMembers(pattern: JsonObject, keys: readonly string[]): Member[] 
         isAnchored: anchor === "global" || holdsAnchor(value, [...CHECKED_FIRST, "global"]),
         isInherited: (anchor === "add" ? written : key) in Object.prototype,
         check: isWild ? everyMatchingKey(anchor, check) : check,
-        below: isWild || anchor === "condition" || anchor === "global" || value === "*" ? undefined : below,
+        below: isWild ? undefined : below,
       };
     });
 }
@@ -254,34 +254,41 @@ function everyMatchingKey(anchor: Anchor | undefined, at: KeyCheck): KeyCheck {
   };
 }
 
-function compileMember(anchor: Anchor | undefined, pattern: Json, check: Check): KeyCheck {
+function compileMember(anchor: Anchor | undefined, pattern: Json, inner: Check): Pick<Member, "check" | "below"> {
   switch (anchor) {
     case "equality":
     case "existence":
     case "negation":
-      return (member, key, walk) => (member === undefined ? undefined : descend(check, key, member, walk));
+      return {
+        below: inner,
+        check: (member, key, walk) => (member === undefined ? undefined : descend(inner, key, member, walk)),
+      };
     case "condition":
     case "global":
-      return (member, key, walk) => {
-        if (member === undefined) return anchor === "global" ? undefined : descend(lacksKey, key, null, walk);
-        const found = descend(check, key, member, walk);
-        return (
-          found && {
-            kind: "skip",
-            isGlobal: anchor === "global",
-            path: found.path,
-            text: () => `${anchor === "global" ? "global" : "conditional"} anchor mismatch: ${found.text()}`,
-          }
-        );
-      };
+      return { below: undefined, check: compileCondition(anchor === "global", inner) };
     default:
-      return (member, key, walk) => {
-        const value = member ?? null;
-        if (pattern !== "*") return descend(check, key, value, walk);
-        return value === null ? mismatch("fail", walk, (path) => `${path}/${key} not found`) : undefined;
-      };
+      if (pattern === "*") return { below: undefined, check: requireValue };
+      return { below: inner, check: (member, key, walk) => descend(inner, key, member ?? null, walk) };
   }
 }
+
+function compileCondition(isGlobal: boolean, inner: Check): KeyCheck {
+  return (member, key, walk) => {
+    if (member === undefined) return isGlobal ? undefined : descend(lacksKey, key, null, walk);
+    const found = descend(inner, key, member, walk);
+    return (
+      found && {
+        kind: "skip",
+        isGlobal,
+        path: found.path,
+        text: () => `${isGlobal ? "global" : "conditional"} anchor mismatch: ${found.text()}`,
+      }
+    );
+  };
+}
+
+const requireValue: KeyCheck = (member, key, walk) =>
+  member === undefined || member === null ? mismatch("fail", walk, (path) => `${path}/${key} not found`) : undefined;
 
 const forbid: Check = (_value, walk) =>
   mismatch("forbidden", walk, (path) => `negation anchor matched in resource: ${path} is not allowed`);
