@@ -142,19 +142,36 @@ function collectDifferences(before: Json, after: Json, path: string, operations:
   if (isArray(before) && isArray(after)) {
     collectListDifferences(before, after, path, operations);
   } else if (isObject(before) && isObject(after)) {
-    for (const key of Object.keys(before)) {
-      if (field(after, key) === undefined) operations.push({ op: "remove", path: `${path}/${escapePointerStep(key)}` });
-    }
-    for (const key of Object.keys(after)) {
-      const value = after[key] ?? null;
-      const old = field(before, key);
-      if (old === value) continue;
-      const at = `${path}/${escapePointerStep(key)}`;
-      if (old === undefined) operations.push({ op: "add", path: at, value });
-      else collectDifferences(old, value, at, operations);
-    }
+    collectMapDifferences(before, after, path, operations);
   } else if (!jsonEquals(before, after)) {
     operations.push({ op: "replace", path, value: after });
+  }
+}
+
+function collectMapDifferences(
+  before: JsonObject,
+  after: JsonObject,
+  path: string,
+  operations: PatchOperation[],
+): void {
+  const oldKeys = Object.keys(before);
+  const oldValues = Object.values(before);
+  const keys = Object.keys(after);
+  const values = Object.values(after);
+  // A mutation keeps the order of the keys, so most need not be looked up.
+  for (let at = 0; at < oldKeys.length; at++) {
+    const key = oldKeys[at] ?? "";
+    if (keys[at] !== key && field(after, key) === undefined)
+      operations.push({ op: "remove", path: `${path}/${escapePointerStep(key)}` });
+  }
+  for (let at = 0; at < keys.length; at++) {
+    const key = keys[at] ?? "";
+    const value = values[at] ?? null;
+    const old = oldKeys[at] === key ? oldValues[at] : field(before, key);
+    if (old === value) continue;
+    const below = `${path}/${escapePointerStep(key)}`;
+    if (old === undefined) operations.push({ op: "add", path: below, value });
+    else collectDifferences(old, value, below, operations);
   }
 }
 

@@ -176,7 +176,9 @@ function phaseOf(
   return (original, evaluation) => {
     const results: RuleResult[] = [];
     let request = original;
+    let patched: JsonObject | undefined;
     for (const rule of request.isPayload ? [] : rulesFor(request)) {
+      if (patched && patched !== request.object) request = { ...request, object: patched };
       if (!rule.isMatched && !rule.matches(request)) continue;
       const enforcement = rule.enforcement(request);
       const mayStay = enforcement.deny && rule.allowsExistingViolations && request.operation === "UPDATE";
@@ -184,7 +186,7 @@ function phaseOf(
       const current = request;
       for (const verdict of evaluation.rule(rule.facts, (host) => run(type, current, evaluation, host))) {
         results.push(resultOf(policy, rule.facts.name, rule.facts.type, enforcement, verdict));
-        if (cascades && verdict.patched) request = { ...request, object: verdict.patched };
+        if (cascades && verdict.patched) patched = verdict.patched;
       }
       if (stopsAtFirst && results.some(({ status }) => status === "pass" || status === "fail")) break;
     }

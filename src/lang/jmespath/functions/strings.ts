@@ -19,7 +19,7 @@ function replace(text: string, old: string, replacement: string, limit: number):
   const parts = old === "" ? (text === "" ? ["", ""] : ["", ...text, ""]) : text.split(old);
   const count = limit < 0 ? parts.length - 1 : Math.min(Math.trunc(limit), parts.length - 1);
   checkLength(text.length + count * (replacement.length - old.length));
-  return [parts.slice(0, count + 1).join(replacement), ...parts.slice(count + 1)].join(old);
+  return parts.reduce((joined, part, index) => joined + (index <= count ? replacement : old) + part);
 }
 
 function regexReplacer(expands: boolean): JmespathFunction {
