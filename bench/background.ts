@@ -6,11 +6,13 @@ import { forEachConcurrently } from "../src/support/concurrently.ts";
 import { type JsonObject, objectAt, stringAt } from "../src/values/json.ts";
 import { withoutManagedFields } from "../src/values/objects.ts";
 import { legacyPolicy } from "../test/support/admission.ts";
+import type { ControlPlane } from "../test/support/control-plane.ts";
 import { type Server, serveKeelson, startCluster } from "../test/support/keelson.ts";
 import { waitUntil } from "../test/support/wait.ts";
 import { WRITERS } from "./support/bare-writes.ts";
 import { counterOf } from "./support/cluster.ts";
-import { alternate, costs, printPairHeading, printPairs } from "./support/rounds.ts";
+import { printTimed, type Timed, timed } from "./support/cpu-split.ts";
+import { alternate, printPairHeading } from "./support/rounds.ts";
 
 const COPIES = 2_000;
 const ROUNDS = 7;
@@ -40,13 +42,13 @@ function twinOf(copy: JsonObject): JsonObject {
   return { metadata: { namespace, name: "twin", labels: renamed, annotations }, data: dataOf("first") };
 }
 
-async function secondsToUpdate(client: KubeClient, name: string, data: JsonObject): Promise<number> {
-  const stored = (await copies(client, name)).map(withoutManagedFields);
-  const startMs = performance.now();
-  await forEachConcurrently(stored, WRITERS, (secret) =>
-    client.update(SECRETS, { ...secret, data }, { metadataOnly: true }),
+async function updateTwins(plane: ControlPlane, client: KubeClient, data: JsonObject): Promise<Timed> {
+  const stored = (await copies(client, "twin")).map(withoutManagedFields);
+  return timed(plane, process.pid, () =>
+    forEachConcurrently(stored, WRITERS, (secret) =>
+      client.update(SECRETS, { ...secret, data }, { metadataOnly: true }),
+    ),
   );
-  return (performance.now() - startMs) / 1000;
 }
 
 export async function run(): Promise<void> {
@@ -75,26 +77,20 @@ export async function run(): Promise<void> {
     await forEachConcurrently(await copies(client, "pull"), WRITERS, (copy) => client.create(SECRETS, twinOf(copy)));
 
     let [changes, followed] = [0, 1];
-    const bare = (): Promise<number> => secondsToUpdate(client, "twin", dataOf(`round ${++changes}`));
-    const own = async (): Promise<number> => {
+    const bare = (): Promise<Timed> => updateTwins(plane, client, dataOf(`round ${++changes}`));
+    const own = async (): Promise<Timed> => {
       const data = dataOf(`round ${++changes}`);
-      const startMs = performance.now();
-      await client.patch(SECRETS, "default", "pull", { data });
-      await untilWritten(server, COPIES * ++followed);
-      const seconds = (performance.now() - startMs) / 1000;
+      const took = await timed(plane, server.daemon.pid, async () => {
+        await client.patch(SECRETS, "default", "pull", { data });
+        await untilWritten(server, COPIES * ++followed);
+      });
       const current = (await copies(client, "pull")).filter((copy) => stringAt(copy, "data", "token") === data.token);
       assert.equal(current.length, COPIES);
-      return seconds;
+      return took;
     };
     const samples = await alternate([own, bare], ROUNDS, (work) => work());
     printPairHeading();
-    printPairs(
-      "2,000 copies follow their source, beside updates of the same objects",
-      "s",
-      samples,
-      (s) => s,
-      costs(1.15),
-    );
+    printTimed("2,000 copies follow their source, beside updates of the same objects", samples, 1.15);
   } finally {
     client.close();
     await plane.stop();

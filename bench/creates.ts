@@ -16,13 +16,20 @@ import {
 } from "./support/admission.ts";
 import { p99Of, throughApiServer, timeOf } from "./support/admission-rounds.ts";
 import { untilIdle } from "./support/cluster.ts";
+import { type CpuSplit, countCpu, printCpuSplit } from "./support/cpu-split.ts";
 import { FLOOR_NAMESPACE, imitate, namespacesSelector, startFloor } from "./support/floor.ts";
 import { applyLoad, type Load, type Target } from "./support/load.ts";
-import { alternate, costs, faster, printPairHeading, printPairs, share } from "./support/rounds.ts";
+import { alternate, costs, faster, type Goal, printPairHeading, printPairs, share } from "./support/rounds.ts";
 import { podSecurityPolicies } from "./support/workload.ts";
 
 const ROUNDS = 11;
 const ROUND_MS = 2_000;
+
+const CASES: readonly { name: string; dialect: "cel" | "legacy"; args?: string[]; goal: Goal }[] = [
+  { name: "CEL", dialect: "cel", goal: share(0.95) },
+  { name: "legacy", dialect: "legacy", goal: share(0.95) },
+  { name: "legacy, without Events", dialect: "legacy", args: ["--omit-events=PolicyViolation"], goal: share() },
+];
 
 /** The same CEL policies, enforced by the API server itself. They cost every request something, so it is a cluster of its own. */
 async function enforceNatively(
@@ -56,23 +63,30 @@ export async function run(): Promise<void> {
     await plane.api.create({ ...target("v1", "ConfigMap", "keelson", "keelson"), data });
     const { written, filled } = await preparePods(plane);
     const floor = await startFloor(plane);
-    const server = await serveKeelson(plane, { roles: "admission" });
-    const reports = await serveKeelson(plane, { roles: "reports" });
-    const round = async (side: Target): Promise<Load> => {
+    let server = await serveKeelson(plane, { roles: "admission" });
+    let reports = await serveKeelson(plane, { roles: "reports" });
+    const round = async (side: Target): Promise<Load & CpuSplit> => {
+      const cpu = countCpu(plane, server.daemon.pid, reports.daemon.pid, floor.pid);
       const load = await applyLoad(side, ROUND_MS);
       for (const { daemon } of [server, reports]) await untilIdle(daemon.pid);
-      return load;
+      const { controlPlane, driver } = cpu();
+      return { ...load, controlPlane: (controlPlane * 1e6) / load.count, driver: (driver * 1e6) / load.count };
     };
     printPairHeading();
-    for (const dialect of ["cel", "legacy"] as const) {
-      const name = dialect === "cel" ? "CEL" : dialect;
+    for (const { name, dialect, args, goal } of CASES) {
+      if (args) {
+        await Promise.all([server, reports].map(({ daemon }) => daemon.stop()));
+        server = await serveKeelson(plane, { roles: "admission", args });
+        reports = await serveKeelson(plane, { roles: "reports", args });
+      }
       const policies = podSecurityPolicies(dialect, true);
       const denials = await offlineDenials(plane, policies, filled);
       await installAll(plane, policies);
       await imitate(floor, await registeredWebhook(plane, server), filled);
       const own = throughApiServer(plane, "default", written, denials);
       const samples = await alternate([own, throughApiServer(plane, FLOOR_NAMESPACE, written, denials)], ROUNDS, round);
-      printPairs(`${name}: a Pod create, beside the floor`, "µs", samples, timeOf, share(0.95));
+      printPairs(`${name}: a Pod create, beside the floor`, "µs", samples, timeOf, goal);
+      printCpuSplit("µs", samples);
       printPairs("the same: p99", "ms", samples, p99Of, costs());
       if (dialect === "cel") {
         await enforceNatively(native, written, denials);

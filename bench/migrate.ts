@@ -12,10 +12,11 @@ import type { ControlPlane } from "../test/support/control-plane.ts";
 import { runKeelson, serveKeelson, startCluster } from "../test/support/keelson.ts";
 import { copyAsKyverno } from "../test/support/released.ts";
 import { waitUntil } from "../test/support/wait.ts";
-import { printHeading, printRow, workloadPods } from "./support/cluster.ts";
+import { median, printHeading, printRow, workloadPods } from "./support/cluster.ts";
 import { podSecurityPolicies } from "./support/workload.ts";
 
 const COUNT = 10_000;
+const ROUNDS = 3;
 const PLANTED = 5;
 
 async function reportAsKyverno(plane: ControlPlane, client: KubeClient): Promise<void> {
@@ -47,28 +48,31 @@ async function plant(client: KubeClient): Promise<string[]> {
   return planted;
 }
 
+async function secondsToFind(plane: ControlPlane, planted: readonly string[]): Promise<number> {
+  const startMs = performance.now();
+  const { code, stdout } = await runKeelson(plane, ["migrate", "--compare", "--output-format=json"], {
+    timeoutMs: 600_000,
+  });
+  const seconds = (performance.now() - startMs) / 1000;
+  const found = objectsAt(parseJson(stdout), "results")
+    .filter(({ result, category }) => result === "fail" && category !== "verdict")
+    .map((entry) => `${objectsAt(entry, "resources")[0]?.name} ${entry.policy}/${entry.rule}`);
+  assert.deepEqual([code, found.sort()], [1, planted.toSorted()]);
+  return seconds;
+}
+
 export async function run(): Promise<void> {
   const plane = await startCluster({ controllerManager: ["clusterrole-aggregation"] });
   const client = connect({ kubeconfig: plane.kubeconfig });
   try {
     await reportAsKyverno(plane, client);
     const planted = await plant(client);
-    const startMs = performance.now();
-    const { code, stdout } = await runKeelson(plane, ["migrate", "--compare", "--output-format=json"], {
-      timeoutMs: 600_000,
-    });
-    const seconds = (performance.now() - startMs) / 1000;
-    const found = objectsAt(parseJson(stdout), "results")
-      .filter(({ result, category }) => result === "fail" && category !== "verdict")
-      .map((entry) => `${objectsAt(entry, "resources")[0]?.name} ${entry.policy}/${entry.rule}`);
-    assert.deepEqual([code, found.sort()], [1, planted.sort()]);
+    const times: number[] = [];
+    for (let round = 0; round < ROUNDS; round++) times.push(await secondsToFind(plane, planted));
+    const [least, middle, most] = [Math.min(...times), median(times), Math.max(...times)].map((s) => s.toFixed(1));
     printHeading();
-    printRow(
-      `finding the ${found.length} differences, and no other`,
-      `${seconds.toFixed(1)} s`,
-      "under 60 s",
-      seconds < 60,
-    );
+    const work = `finding the ${planted.length} differences, and no other`;
+    printRow(work, `${middle} s (${least} to ${most})`, "under 60 s", median(times) < 60);
   } finally {
     client.close();
     await plane.stop();

@@ -8,7 +8,8 @@ import type { ControlPlane } from "../../test/support/control-plane.ts";
 import { type Server, serveKeelson, startCluster } from "../../test/support/keelson.ts";
 import { GiveUp, waitUntil } from "../../test/support/wait.ts";
 import { WRITERS } from "./bare-writes.ts";
-import { createsBy, droppedEvents, memoryMb, workloadPods } from "./cluster.ts";
+import { cpuSeconds, createsBy, droppedEvents, memoryMb, workloadPods } from "./cluster.ts";
+import { type CpuSplit, countCpu } from "./cpu-split.ts";
 import { podSecurityPolicies } from "./workload.ts";
 
 const PODS_PER_NAMESPACE = 500;
@@ -62,7 +63,7 @@ async function lastCreateMs(server: Server): Promise<number> {
   return changedMs;
 }
 
-export interface FirstScan {
+export interface FirstScan extends CpuSplit {
   readonly server: Server;
   /** From the start of the process until its last Event is stored. */
   readonly seconds: number;
@@ -71,11 +72,12 @@ export interface FirstScan {
 
 /** Starts the reports role on a cluster that has no report. */
 export async function firstScan(plane: ControlPlane, count: number, args: readonly string[] = []): Promise<FirstScan> {
-  const startedMs = performance.now();
+  const [startedMs, cpu] = [performance.now(), countCpu(plane)];
   const server = await serveKeelson(plane, { roles: "reports", args: ["--logging-format", "json", ...args] });
   const { judged, written } = await nthScan(server, 1);
   assert.deepEqual([judged, written], [count, count]);
   const seconds = ((await lastCreateMs(server)) - startedMs) / 1000;
   assert.equal(await droppedEvents(server), 0);
-  return { server, seconds, peakMb: memoryMb(server.daemon.pid, "VmHWM") };
+  const { pid } = server.daemon;
+  return { server, seconds, ...cpu(), driver: cpuSeconds(pid), peakMb: memoryMb(pid, "VmHWM") };
 }

@@ -52,6 +52,7 @@ export class ControlPlane {
   private readonly router = new ServiceRouter(join(this.folder, "services.sock"));
   private readonly daemons: Daemon[] = [];
   private apiServer: Daemon | undefined;
+  private etcd: Daemon | undefined;
   private client: Api | undefined;
   etcdUrl = "";
   private kubeconfigs = 0;
@@ -68,6 +69,11 @@ export class ControlPlane {
   get api(): Api {
     this.client ??= this.apiWithToken(this.token);
     return this.client;
+  }
+
+  /** Of the API server and etcd. */
+  get pids(): (number | undefined)[] {
+    return [this.apiServer?.pid, this.etcd?.pid];
   }
 
   apiWithToken(token: string): Api {
@@ -154,7 +160,7 @@ export class ControlPlane {
     await this.writeCredentials();
     this.etcdUrl = `http://127.0.0.1:${await freePort()}`;
     const peerUrl = `http://127.0.0.1:${await freePort()}`;
-    this.startDaemon("etcd", program("etcd"), [
+    this.etcd = this.startDaemon("etcd", program("etcd"), [
       ...[`--data-dir=${this.file("etcd")}`, "--unsafe-no-fsync", "--log-level=error"],
       `--quota-backend-bytes=${8 * 2 ** 30}`,
       ...[`--listen-client-urls=${this.etcdUrl}`, `--advertise-client-urls=${this.etcdUrl}`],
