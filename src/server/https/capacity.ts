@@ -29,15 +29,14 @@ export class Capacity {
 /** One request's body, which counts against the capacity until it is released. */
 export class HeldBody {
   size = 0;
-  /** Absent once the request is refused or released. */
+  /** Absent once released. */
   private chunks: Buffer[] | undefined = [];
-  private isHeld = true;
 
   constructor(private readonly capacity: Capacity) {
     capacity.requests++;
   }
 
-  /** Gives the status to refuse with, the first time that a limit is passed. */
+  /** Past a limit, releases the body and gives the status to refuse with. */
   add(chunk: Buffer): 413 | 429 | undefined {
     if (!this.chunks) return undefined;
     const { capacity } = this;
@@ -46,7 +45,7 @@ export class HeldBody {
     capacity.bytes += chunk.length;
     const isTooLarge = this.size > capacity.limits.maxRequestBytes;
     if (!isTooLarge && capacity.bytes <= capacity.maxBytes) return undefined;
-    this.chunks = undefined;
+    this.release();
     return isTooLarge ? 413 : 429;
   }
 
@@ -56,8 +55,7 @@ export class HeldBody {
   }
 
   release(): void {
-    if (!this.isHeld) return;
-    this.isHeld = false;
+    if (!this.chunks) return;
     this.chunks = undefined;
     this.capacity.requests--;
     this.capacity.bytes -= this.size;

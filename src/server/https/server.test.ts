@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import net from "node:net";
 import { text } from "node:stream/consumers";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as pause } from "node:timers/promises";
 import { connect } from "node:tls";
 import { expect, onTestFinished, test } from "vitest";
 import { Metrics } from "../../cluster/metrics/registry.ts";
@@ -16,6 +16,8 @@ async function serve(limits) {
   const cluster = { log: createLogger({ loggingFormat: "json", v: SILENT }), metrics: new Metrics() };
   const router = new Router(cluster, { maxRequestBytes: 1000, maxConcurrentRequests: 100, ...limits });
   router.route("echo", (_path, body) => ({ status: 200, body }));
+  router.route("slow", (_path, body) => pause(50, { status: 200, body }));
+  router.route("broken", () => pause(20).then(() => Promise.reject(new Error("broken"))));
   const server = new TlsServer(router);
   server.use(await issueServing(authority, ["127.0.0.1"], lifetime, "ECDSA"));
   const port = await server.listen(0, "127.0.0.1");
@@ -60,4 +62,22 @@ test("a caller whose request arrives together with the end of its side is answer
   const [socket] = await callers(1, relay.address().port);
   held = [];
   expect(await bodyOf(socket.end(post("last words")))).toBe("last words");
+});
+
+const head = (path, framing) => `POST /${path} HTTP/1.1\r\nHost: x\r\n${framing}\r\n\r\n`;
+
+test.each([
+  ["unfinished", `${head("echo", "Content-Length: 900")}{}`],
+  ["failing", `${head("broken", "Content-Length: 2")}{}`],
+  ["too large", `${head("echo", "Transfer-Encoding: chunked")}7d0\r\n${"x".repeat(2000)}\r\n0\r\n\r\n`],
+])("a request that waits behind another on a lost connection gives back its place: %s", async (_name, second) => {
+  const port = await serve({ maxConcurrentRequests: 2 });
+  const [lost] = await callers(1, port);
+  lost.write(`${head("slow", "Content-Length: 2")}{}${second}`, () => setImmediate(() => lost.destroy()));
+  await pause(100);
+  const askTwice = async () =>
+    Promise.all(
+      (await callers(2, port)).map((socket) => socket.write(post("ok").replace("echo", "slow")) && bodyOf(socket)),
+    );
+  await expect.poll(askTwice).toEqual(["ok", "ok"]);
 });

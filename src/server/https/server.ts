@@ -57,7 +57,10 @@ export class Router {
 
   private read(request: IncomingMessage, response: ServerResponse, handle: BodyHandler): void {
     const body = new HeldBody(this.capacity);
-    response.on("close", () => body.release());
+    const release = (): void => body.release();
+    response.on("close", release);
+    // A response that waits behind another has no socket, so it does not close with the connection.
+    request.on("error", release);
     request.on("data", (chunk: Buffer) => {
       const refusal = body.add(chunk);
       if (refusal) this.refuse(response, refusal);
@@ -78,10 +81,10 @@ export class Router {
       if (!(reply instanceof Promise)) return () => this.deliver(body, response, reply);
       reply.then(
         (promised) => this.deliver(body, response, promised),
-        (error: unknown) => this.fail(response, error),
+        (error: unknown) => this.fail(body, response, error),
       );
     } catch (error) {
-      this.fail(response, error);
+      this.fail(body, response, error);
     }
     return undefined;
   }
@@ -92,7 +95,7 @@ export class Router {
     try {
       this.send(response, reply);
     } catch (error) {
-      this.fail(response, error);
+      this.fail(body, response, error);
     }
   }
 
@@ -109,7 +112,8 @@ export class Router {
     this.send(response, { status, body });
   }
 
-  private fail(response: ServerResponse, error: unknown): void {
+  private fail(body: HeldBody, response: ServerResponse, error: unknown): void {
+    body.release();
     this.cluster.log.error(
       { path: response.req.url, error: error instanceof Error ? error.stack : error },
       "request failed",
