@@ -1,7 +1,8 @@
 import { resolveSelector } from "../../cluster/selectors.ts";
-import type { PolicyFacts } from "../../engine/facts.ts";
+import type { PolicyFacts, Selector } from "../../engine/facts.ts";
 import type { DiscoveredResource } from "../../kube/discovery.ts";
 import { type JsonObject, objectsAt, withoutField } from "../../values/json.ts";
+import { matchesWildcard } from "../../values/wildcard.ts";
 import { failurePolicyOf, type GroupSettings, rulesOf } from "./webhook-groups.ts";
 
 /** What a node must write to join. While Keelson has no node to run on, a webhook on these would keep it so. */
@@ -16,7 +17,11 @@ export function withBootstrapExclusion(webhook: JsonObject, installation: string
   return matchConditions.length > 0 ? { ...webhook, matchConditions } : withoutField(webhook, "matchConditions");
 }
 
-/** The kinds that a policy selects and that the exclusion keeps from it. */
+function reachesClusterScope({ scope, namespaces = ["*"] }: Selector): boolean {
+  return scope !== "Namespaced" && namespaces.some((pattern) => matchesWildcard(pattern, ""));
+}
+
+/** The kinds that a policy may select and that the exclusion keeps from it. */
 export function skippedBootstrapKinds(
   policy: PolicyFacts,
   settings: Omit<GroupSettings, "installation">,
@@ -27,7 +32,7 @@ export function skippedBootstrapKinds(
   const kinds = policy.policyKind.webhooks
     .filter((family) => failurePolicyOf(policy, family, settings) === "Fail")
     .flatMap((family) => rulesOf(policy, family))
-    .flatMap(({ selectors }) => selectors.filter(({ scope, namespaces }) => scope !== "Namespaced" && !namespaces))
+    .flatMap(({ selectors }) => selectors.filter(reachesClusterScope))
     .flatMap((selector) => resolveSelector(selector, types))
     .map(({ type }) => type.kind);
   return [...new Set(kinds)].sort();

@@ -245,8 +245,10 @@ test("a global context entry needs a source", async () => {
 rolesTest("a policy is told of the kinds that the bootstrap exclusion keeps from it", async ({ start }) => {
   const own = await start({ roles: ["admission"], excludeBootstrapResources: true });
   const onNodes = celPolicy("ValidatingPolicy", "p", "nodes", { validations: [{ expression: "true" }] });
-  const told = [expect.stringContaining("does not see a Node at admission: --exclude-bootstrap-resources")];
+  const told = [expect.stringContaining("any rule on a Node is not run at admission: --exclude-bootstrap-resources")];
   expect((await own.admit(legacyPolicy("p", "Node", team))).warnings).toEqual(told);
+  const anywhere = { ...team, match: { any: [{ resources: { kinds: ["Node"], namespaces: ["*"] } }] } };
+  expect((await own.admit(legacyPolicy("p", "", anywhere))).warnings).toEqual(told);
   expect((await own.admit(onNodes)).warnings).toEqual(told);
   expect((await own.admit(legacyPolicy("p", "Node", team, { failurePolicy: "Ignore" }))).warnings).toEqual([]);
   expect((await own.admit(legacyPolicy("p", "Pod", team))).warnings).toEqual([]);

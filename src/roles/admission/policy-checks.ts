@@ -120,7 +120,7 @@ function checkBootstrap(policy: PolicyFacts, { client }: Deps, settings: Admissi
   if (!settings.excludeBootstrapResources) return {};
   const warnings = skippedBootstrapKinds(policy, settings, client.discovery.resources).map(
     (kind) =>
-      `this policy does not see a ${kind} at admission: --exclude-bootstrap-resources keeps it from fail-closed webhooks`,
+      `any rule on a ${kind} is not run at admission: --exclude-bootstrap-resources keeps that kind from fail-closed policies`,
   );
   return { warnings };
 }
