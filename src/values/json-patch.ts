@@ -4,6 +4,7 @@ import {
   isObject,
   type Json,
   type JsonArray,
+  type JsonObject,
   jsonEquals,
   stringAt,
   withField,
