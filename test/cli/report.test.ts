@@ -56,3 +56,11 @@ test("a namespace that does not exist is named, and one without reports is not",
   ]);
   expect([exit, JSON.parse(stdout).reports]).toEqual([0, 0]);
 });
+
+test("a wildcard beside it does not hide a missing namespace", async () => {
+  expect((await report("-n", "sh*,nope")).stderr).toContain("--namespace nope: the cluster has no such namespace");
+});
+
+test.each(["--namespace", "--policy", "--result"])("an empty %s is refused", async (flag) => {
+  expect(await report(flag, "")).toMatchObject({ exit: 2, stderr: expect.stringContaining(`${flag} is empty`) });
+});

@@ -14,7 +14,7 @@ import { type Format, findingWriter } from "../formats.ts";
 import { outputTo } from "../output-file.ts";
 import { Output, printWarning } from "../terminal.ts";
 import { groupingBy, Owners } from "./grouping.ts";
-import { type Filters, findingMaker, type Row, rowsOf, Tally } from "./summary.ts";
+import { FILTER_KEYS, type Filters, findingMaker, type Row, rowsOf, Tally } from "./summary.ts";
 import { formatTable } from "./text.ts";
 
 export interface ReportOptions extends Filters, ConnectionOptions {
@@ -48,6 +48,9 @@ async function warnIfAbsent(client: KubeClient, name: string): Promise<void> {
 }
 
 export async function runReport(options: ReportOptions): Promise<void> {
+  // As from an unset variable. It would select nothing, which looks like a clean cluster.
+  const empty = FILTER_KEYS.find((key) => options[key]?.length === 0);
+  if (empty) throw new UsageError(`--${empty} is empty`);
   checkChoices("result", options.result, STATUSES);
   checkChoices("severity", options.severity, SEVERITIES);
   const output = outputTo(options.outputFile) ?? new Output();
@@ -76,7 +79,8 @@ export async function runReport(options: ReportOptions): Promise<void> {
         if (options.details) results.push(row);
       }
     }
-    for (const name of new Set(named)) if (!reported.has(name)) await warnIfAbsent(client, name);
+    for (const name of new Set(options.namespace))
+      if (!hasWildcard(name) && !reported.has(name)) await warnIfAbsent(client, name);
   } catch (error) {
     throw new UsageError(messageOf(error));
   } finally {

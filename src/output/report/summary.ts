@@ -5,6 +5,8 @@ import { namespaceOf } from "../../values/objects.ts";
 import { matchesAnyWildcard } from "../../values/wildcard.ts";
 import { emptySummary, type Finding, type Summary } from "../finding.ts";
 
+export const FILTER_KEYS = ["namespace", "policy", "kind", "result", "severity"] as const;
+
 export interface Filters {
   readonly namespace?: readonly string[];
   readonly policy?: readonly string[];
@@ -48,8 +50,7 @@ export function rowsOf(report: JsonObject, filters: Filters): Row[] {
       message: text(entry, "message") || text(entry, "description"),
     }));
   });
-  const keys = ["namespace", "policy", "kind", "result", "severity"] as const;
-  const patterns = keys.flatMap((key) =>
+  const patterns = FILTER_KEYS.flatMap((key) =>
     filters[key] ? [[key, filters[key].map((pattern) => pattern.toLowerCase())] as const] : [],
   );
   return rows.filter((row) => patterns.every(([key, wanted]) => matchesAnyWildcard(wanted, row[key].toLowerCase())));
