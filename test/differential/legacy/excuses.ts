@@ -136,8 +136,11 @@ const CAUSES: Partial<Record<DifferenceId, Explains>> = {
     const { aspect, subject, resource, ours, theirs, ourMessage, theirMessage } = difference;
     const isSet = objectsAt(resource, "spec", "containers").map((each) => "imagePullPolicy" in each);
     const text = JSON.stringify(subject.policy);
-    // An earlier rule may have set it on some.
-    const isMixed = new Set(isSet).size === 2 || /"imagePullPolicy":.*"\+\(imagePullPolicy\)"/.test(text);
+    // An earlier rule may have set it on some, or added a container that lacks it.
+    const addsContainer = /"containers":\[\{"name":"\w+".*"\+\(imagePullPolicy\)"/.test(text);
+    const isMixed =
+      (isSet.includes(true) && (isSet.includes(false) || addsContainer)) ||
+      /"imagePullPolicy":.*"\+\(imagePullPolicy\)"/.test(text);
     if (!ADDS_PULL_POLICY.test(text) || !isMixed) return false;
     // An element that one side patches and the other does not also moves to the front on that side only.
     // A later patch by position then gives its field to another element.
