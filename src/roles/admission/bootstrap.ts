@@ -3,7 +3,7 @@ import type { PolicyFacts, Selector } from "../../engine/facts.ts";
 import type { DiscoveredResource } from "../../kube/discovery.ts";
 import { type JsonObject, objectsAt, withoutField } from "../../values/json.ts";
 import { matchesWildcard } from "../../values/wildcard.ts";
-import { failurePolicyOf, type GroupSettings, rulesOf } from "./webhook-groups.ts";
+import { type Placement, rulesOf } from "./webhook-groups.ts";
 
 /** What a node must write to join. While Keelson has no node to run on, a webhook on these would keep it so. */
 const BOOTSTRAP = ["/nodes", "certificates.k8s.io/certificatesigningrequests"];
@@ -24,14 +24,14 @@ function reachesClusterScope({ scope, namespaces = ["*"] }: Selector): boolean {
 /** The kinds that a policy may select and that the exclusion keeps from it. */
 export function skippedBootstrapKinds(
   policy: PolicyFacts,
-  settings: Omit<GroupSettings, "installation">,
+  placements: readonly Placement[],
   served: readonly DiscoveredResource[],
 ): string[] {
-  if (!policy.admission || policy.namespace) return [];
+  if (policy.namespace) return [];
   const types = served.filter(({ group, resource }) => BOOTSTRAP.includes(`${group}/${resource}`));
-  const kinds = policy.policyKind.webhooks
-    .filter((family) => failurePolicyOf(policy, family, settings) === "Fail")
-    .flatMap((family) => rulesOf(policy, family))
+  const kinds = placements
+    .filter(({ failurePolicy }) => failurePolicy === "Fail")
+    .flatMap(({ family }) => rulesOf(policy, family))
     .flatMap(({ selectors }) => selectors.filter(reachesClusterScope))
     .flatMap((selector) => resolveSelector(selector, types))
     .map(({ type }) => type.kind);

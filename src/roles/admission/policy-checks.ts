@@ -47,7 +47,7 @@ function decisionOf(findings: readonly PolicyFindings[]): Decision {
 }
 
 export interface CheckParts {
-  readonly registration: Pick<Registration, "objectionTo">;
+  readonly registration: Pick<Registration, "objectionTo" | "placementsOf">;
   readonly hooks: Pick<AdmissionHooks, "policyChecks">;
   readonly settings: AdmissionSettings;
 }
@@ -77,7 +77,7 @@ export async function checkPolicy(
     checkScope(compiled.facts),
     checkCalls(compiled.facts, settings),
     await checkKinds(compiled.facts, deps),
-    checkBootstrap(compiled.facts, deps, settings),
+    settings.excludeBootstrapResources ? checkBootstrap(compiled.facts, deps, registration) : {},
   ];
   const early = decisionOf(findings);
   if (early.denial !== undefined) return early;
@@ -116,9 +116,12 @@ function checkCalls({ namespace, rules }: PolicyFacts, settings: AdmissionSettin
   };
 }
 
-function checkBootstrap(policy: PolicyFacts, { client }: Deps, settings: AdmissionSettings): PolicyFindings {
-  if (!settings.excludeBootstrapResources) return {};
-  const warnings = skippedBootstrapKinds(policy, settings, client.discovery.resources).map(
+function checkBootstrap(
+  policy: PolicyFacts,
+  { client }: Deps,
+  registration: CheckParts["registration"],
+): PolicyFindings {
+  const warnings = skippedBootstrapKinds(policy, registration.placementsOf(policy), client.discovery.resources).map(
     (kind) =>
       `any rule on a ${kind} is not run at admission: --exclude-bootstrap-resources keeps that kind from fail-closed policies`,
   );

@@ -119,7 +119,7 @@ export class Registration {
     return undefined;
   }
 
-  private placementsOf(policy: PolicyFacts): Placement[] {
+  placementsOf(policy: PolicyFacts): Placement[] {
     const { deps, settings } = this.parts;
     return placementsOf(policy, { ...settings, installation: deps.names.installation });
   }

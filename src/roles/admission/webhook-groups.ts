@@ -58,20 +58,12 @@ function poolOf({ namespace, document }: PolicyFacts, failurePolicy: string): st
   ].join("-");
 }
 
-export function failurePolicyOf(
-  policy: PolicyFacts,
-  family: WebhookFamily,
-  settings: Omit<GroupSettings, "installation">,
-): Placement["failurePolicy"] {
-  return family.neverBlocks || settings.shadow ? "Ignore" : effectiveFailurePolicy(policy, settings);
-}
-
 export function placementsOf(policy: PolicyFacts, settings: GroupSettings): Placement[] {
   if (!policy.admission) return [];
   const families = policy.policyKind.webhooks.filter((family) => rulesOf(policy, family).length > 0);
   const fineGrained = needsOwnWebhook(policy);
   return families.map((family) => {
-    const failurePolicy = failurePolicyOf(policy, family, settings);
+    const failurePolicy = family.neverBlocks || settings.shadow ? "Ignore" : effectiveFailurePolicy(policy, settings);
     const shared = `${family.label}.${settings.installation}.svc-${failurePolicy.toLowerCase()}`;
     if (!fineGrained) return { family, failurePolicy, fineGrained, name: shared, pool: "" };
     const full = `${shared}-finegrained-${policy.namespace && `${policy.namespace}-`}${policy.name}`;
